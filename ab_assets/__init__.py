@@ -1,0 +1,1 @@
+"""A/B test scorecards for teams whose data may not leave its region."""

@@ -1,0 +1,1 @@
+"""Mergeable summaries and the tests on them: pure NumPy and SciPy."""
