@@ -1,0 +1,88 @@
+"""Compiles the JAX programs once, keeps them in the user's cache folder, and runs them."""
+
+import contextlib
+import hashlib
+import os
+import pickle
+import platform
+import subprocess
+import sys
+import threading
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from platformdirs import user_cache_path
+
+from ab_assets.atomic import write_bytes
+from ab_assets.bayes.terms import Floats
+
+# A process of its own takes these settings, so that they never touch a caller's use of JAX.
+_COMPILER_SETTINGS = {
+    "JAX_ENABLE_X64": "1",
+    "JAX_PLATFORMS": "cpu",
+    "JAX_TRACEBACK_IN_LOCATIONS_LIMIT": "0",
+    # Each loop becomes one native function, where XLA would otherwise dispatch its operations one by one.
+    "XLA_FLAGS": f"--xla_backend_extra_options=xla_cpu_small_while_loop_byte_threshold={2**40}",
+}
+
+_loading = threading.Lock()
+_loaded: dict[str, Any] = {}
+
+
+def execute(name: str, *arguments: ArrayLike) -> Floats:
+    """Run `programs.<name>.run`, which `load` has made ready."""
+    import jax
+
+    with jax.enable_x64(True):
+        return np.asarray(_loaded[name](*map(np.asarray, arguments)))
+
+
+def load(*names: str) -> None:
+    """Make these programs ready, compiling those that the cache lacks. Any thread may call this."""
+    with _loading:
+        import jax  # noqa: F401  # before a pickle imports jaxlib, which is noisy unless JAX has set it up
+
+        wanted = [name for name in names if name not in _loaded]
+        if not wanted:
+            return
+        folder = user_cache_path("ab-assets") / "samplers" / _fingerprint()
+        for name in wanted:
+            # Whatever is wrong with a cached file, compiling mends it.
+            with contextlib.suppress(Exception):
+                _loaded[name] = _link(pickle.loads((folder / name).read_bytes()))
+        for name, program in _compile([name for name in wanted if name not in _loaded]).items():
+            _loaded[name] = _link(program)
+            with contextlib.suppress(OSError):  # without a cache, the next process compiles again
+                write_bytes(folder / name, pickle.dumps(program))
+
+
+def _link(program: Any) -> Any:
+    import jax
+    from jax.experimental.serialize_executable import deserialize_and_load
+
+    code, inputs, outputs = program
+    with jax.enable_x64(True):
+        return deserialize_and_load(code, inputs, outputs, "cpu", jax.devices("cpu")[:1])
+
+
+def _compile(names: list[str]) -> dict[str, Any]:
+    if not names:
+        return {}
+    environment = {key: value for key, value in os.environ.items() if not key.startswith("JAX_")}
+    environment |= _COMPILER_SETTINGS | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
+    command = [sys.executable, "-P", "-m", "ab_assets.bayes.programs", *names]
+    programs: dict[str, Any] = pickle.loads(subprocess.check_output(command, env=environment))
+    return programs
+
+
+def _fingerprint() -> str:
+    """Machine code is good for one source, one set of libraries and one kind of processor."""
+    package = Path(__file__).parent
+    sources = [*sorted(package.glob("programs/*.py")), package / "shapes.py", package / "terms.py"]
+    libraries = [version(name) for name in ("jax", "jaxlib", "blackjax", "optax")]
+    instructions = np.show_config("dicts")["SIMD Extensions"]
+    build = [sys.version, platform.machine(), instructions, libraries, _COMPILER_SETTINGS]
+    return hashlib.sha256(repr(build).encode() + b"".join(path.read_bytes() for path in sources)).hexdigest()[:24]

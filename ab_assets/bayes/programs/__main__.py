@@ -1,0 +1,28 @@
+"""`python -m ab_assets.bayes.programs NAME…` compiles those programs, and writes them to stdout as one pickle."""
+
+import pickle
+import sys
+from importlib import import_module
+from typing import Any
+
+import jax
+import numpy as np
+from jax.experimental.serialize_executable import serialize
+
+from ab_assets.bayes.shapes import KNOTS, SURVEY_POINTS
+from ab_assets.bayes.terms import MAX_TERMS
+
+_TERMS = np.zeros((3, 1 + MAX_TERMS, 2))
+_EXAMPLE_ARGUMENTS: dict[str, tuple[Any, ...]] = {
+    "ridge": (_TERMS, np.zeros(SURVEY_POINTS), 0.0),
+    "nuts": (_TERMS, np.zeros((len(KNOTS), 4)), 0, 0.0, 0, 0),
+    "svi": (_TERMS, np.zeros((2, 2)), np.zeros((2, 2)), 0, 0.0, 0),
+}
+
+
+def compile_program(name: str) -> Any:
+    program = import_module(f"ab_assets.bayes.programs.{name}").run
+    return serialize(jax.jit(program).lower(*map(np.asarray, _EXAMPLE_ARGUMENTS[name])).compile())
+
+
+pickle.dump({name: compile_program(name) for name in sys.argv[1:]}, sys.stdout.buffer)
