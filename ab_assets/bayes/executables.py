@@ -5,6 +5,7 @@ import hashlib
 import os
 import pickle
 import platform
+import re
 import subprocess
 import sys
 import threading
@@ -83,6 +84,14 @@ def _fingerprint() -> str:
     package = Path(__file__).parent
     sources = [*sorted(package.glob("programs/*.py")), package / "shapes.py", package / "terms.py"]
     libraries = [version(name) for name in ("jax", "jaxlib", "blackjax", "optax")]
-    instructions = np.show_config("dicts")["SIMD Extensions"]
-    build = [sys.version, platform.machine(), instructions, libraries, _COMPILER_SETTINGS]
+    build = [sys.version, _processor(), libraries, _COMPILER_SETTINGS]
     return hashlib.sha256(repr(build).encode() + b"".join(path.read_bytes() for path in sources)).hexdigest()[:24]
+
+
+def _processor() -> str:
+    """Hosts may share a home folder. Only Linux lists the instructions, so elsewhere the host's name stands in."""
+    if sys.platform == "linux":
+        listed = re.findall(r"^(?:flags|Features)\s*:.*", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+    else:
+        listed = [platform.node()]
+    return f"{platform.machine()} {listed[:1]}"
