@@ -26,6 +26,4 @@ class BatchCounts:
         return cls(Frequencies.of(y), Frequencies.of(n - y), Frequencies.of(n))
 
     def __add__(self, other: BatchCounts) -> BatchCounts:
-        return BatchCounts(
-            self.successes + other.successes, self.failures + other.failures, self.trials + other.trials
-        )
+        return BatchCounts(self.successes + other.successes, self.failures + other.failures, self.trials + other.trials)

@@ -1,0 +1,1 @@
+"""`ab.yaml`: its keys, limits and errors."""

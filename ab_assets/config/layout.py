@@ -1,0 +1,39 @@
+"""Where a workspace keeps what."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from ab_assets.config.models import Config
+
+
+@dataclass(frozen=True)
+class Layout:
+    root: Path
+    config: Config
+
+    @property
+    def exchange(self) -> Path:
+        return self.root / self.config.exchange
+
+    @property
+    def global_store(self) -> Path:
+        return self.root / ".ab" / "global"
+
+    @property
+    def dagster_home(self) -> Path:
+        return self.root / ".ab" / "dagster"
+
+    @property
+    def pages(self) -> Path:
+        return self.global_store / "pages"
+
+    def data(self, region: str) -> Path:
+        """A region's folder, or its file of summaries."""
+        config = self.config.regions[region]
+        return self.root / (config.data or config.summaries or "")
+
+    def store(self, region: str) -> Path:
+        config = self.config.regions[region]
+        if config.store:
+            return self.root / config.store
+        return self.data(region) / ".ab" / "store" if config.data else self.global_store / "summaries" / region

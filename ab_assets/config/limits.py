@@ -1,0 +1,15 @@
+"""Sizes past which ab-assets refuses at once. docs/config.md lists them for users."""
+
+CONFIG_BYTES = 512 * 1024
+CONFIG_DEPTH = 12
+CONFIG_VALUES = 200_000  # with YAML aliases expanded
+NAME_LENGTH = 100
+REGIONS = 100
+SOURCES = 100
+METRICS = 500
+EXPERIMENTS = 1_000
+ARMS = 20
+SEGMENT_COLUMNS = 10
+LABELS = 1_000  # values of one segment or batch column, in one region
+DAYS = 1_000
+SHARDS = 4_096

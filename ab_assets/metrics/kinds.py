@@ -1,0 +1,68 @@
+"""The register of metric kinds, and the rules that a definition must meet."""
+
+from collections.abc import Iterator
+from datetime import timedelta
+
+from ab_assets.config.consistency import Problem, is_id_column, unknown_name
+from ab_assets.config.models import Config, MeasureConfig
+from ab_assets.metrics.mean import Mean
+from ab_assets.metrics.metric import BY_DAY, Metric
+from ab_assets.metrics.percentile import Percentile
+from ab_assets.metrics.proportion import Proportion
+from ab_assets.metrics.ratio import Ratio
+from ab_assets.metrics.readings import aggregates_of
+
+KINDS: dict[str, type[Metric]] = {
+    "proportion": Proportion,
+    "mean": Mean,
+    "ratio": Ratio,
+    "percentile": Percentile,
+}
+_COMMON_KEYS = {"kind", "source", "where", "window", "better"}
+
+
+def build_metrics(config: Config) -> dict[str, Metric]:
+    return {name: KINDS[spec.kind](name, spec, config) for name, spec in config.metrics.items()}
+
+
+def metric_problems(config: Config) -> Iterator[Problem]:
+    for name, spec in config.metrics.items():
+        if spec.kind not in KINDS:
+            yield ("metrics", name, "kind"), unknown_name("kind", spec.kind, KINDS)
+            continue
+        metric = KINDS[spec.kind](name, spec, config)
+        problems = list(_key_problems(metric)) or list(_reading_problems(metric) if config.reads_rows else ())
+        yield from ((("metrics", name, *key), mend) for key, mend in problems)
+
+
+def _key_problems(metric: Metric) -> Iterator[Problem]:
+    spec, config = metric.spec, metric.config
+    for key in sorted(spec.model_fields_set - _COMMON_KEYS - metric.keys):
+        if key != "posterior" or metric.batch:
+            kinds = " or ".join(kind for kind, other in KINDS.items() if key in other.keys)
+            yield (key,), f"a {spec.kind} does not take this key. Remove it, or make the kind {kinds}."
+    if config.reads_rows:
+        yield from (((), mend) for mend in metric.missing_keys())
+    if isinstance(spec.cuped, MeasureConfig) and len(aggregates_of(spec.cuped)) != 1:
+        yield ("cuped",), "give a span such as 14d, or a measure with one of `sum`, `count` and `distinct`."
+    if spec.cuped == timedelta(0):
+        yield ("cuped",), "give a span longer than 0, such as 14d."
+    for place, measure in (((), spec), (("per",), spec.per), (("cuped",), spec.cuped)):
+        if isinstance(measure, MeasureConfig) and measure.source and measure.source not in config.sources:
+            yield (*place, "source"), unknown_name("source", measure.source, config.sources)
+
+
+def _reading_problems(metric: Metric) -> Iterator[Problem]:
+    config = metric.config
+    entry_is_timed = config.assignments is not None and config.assignments.time is not None
+    for reading in metric.readings:
+        if reading.span[1] not in (None, 1) and not config.tables[reading.table].time:
+            key = "cuped" if reading.before_entry else "window"
+            yield (key,), f"this needs dated rows. Give `{reading.table}` a `time` column."
+            return
+        if reading.aggregate in ("sum", "each") and is_id_column(reading.expression or "", config):
+            yield (reading.aggregate,), "ids may not leave their region. Measure another column."
+    if metric.batch == BY_DAY and not entry_is_timed:
+        yield ("posterior",), "days of entry need a `time` column on `assignments`. Add it, or write `unit`."
+    if metric.batch_column and is_id_column(metric.batch_column, config):
+        yield ("posterior",), "ids may not leave their region. For units as batches, write `unit`."

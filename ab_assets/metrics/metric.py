@@ -1,0 +1,147 @@
+"""What every metric kind provides, and what they share."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from functools import cached_property
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ab_assets.config.calendar import microseconds
+from ab_assets.config.models import ASSIGNMENTS, Config, MeasureConfig, MetricConfig
+from ab_assets.config.values import fold
+from ab_assets.digests import fingerprint
+from ab_assets.metrics.readings import Reading, Span, aggregates_of, reading_of, span_of
+from ab_assets.metrics.summary import Summary
+from ab_assets.stats.batches import BatchCounts
+from ab_assets.stats.estimates import Estimate
+from ab_assets.stats.moments import Floats
+
+BY_UNIT, BY_DAY = "unit", "day"
+
+
+@dataclass(frozen=True)
+class Labels:
+    """A text for each unit, as places in a list of texts."""
+
+    places: NDArray[np.integer]
+    texts: Sequence[str | None]
+
+
+@dataclass(frozen=True)
+class Metric(ABC):
+    name: str
+    spec: MetricConfig
+    config: Config
+
+    keys: ClassVar[frozenset[str]]  # beyond those that every kind takes
+    default_batch: ClassVar[str | None] = None
+
+    @abstractmethod
+    def summarise(self, measures: Sequence[Any], batches: Labels | None) -> Summary:
+        """From one array for each reading (`UnitRows` for `each`), over the same units."""
+
+    @abstractmethod
+    def estimate(self, arms: Sequence[Summary], whole: Sequence[Summary]) -> list[Estimate]:
+        """`arms` may be one segment; `whole` is all units."""
+
+    def missing_keys(self) -> Iterator[str]:
+        """A mend for each thing that the definition lacks."""
+        if len(aggregates_of(self.spec)) != 1:
+            yield "give exactly one of `sum`, `count` and `distinct`."
+
+    def outcomes(self) -> list[Reading]:
+        return [reading_of(self.spec, self.spec.source, span_of(self.spec))]
+
+    @property
+    def moment_count(self) -> int:
+        """How many measures its moments describe."""
+        return len(self.readings)
+
+    @property
+    def has_distribution(self) -> bool:
+        return False
+
+    @property
+    def unit_batches_travel(self) -> bool:
+        return self.batch == BY_UNIT
+
+    def batch_counts(self, arm: Summary) -> BatchCounts | None:
+        if arm.named_batches is None:
+            return arm.unit_batches
+        totals = np.array(list(arm.named_batches.values())).reshape(-1, 3)
+        return BatchCounts.of(totals[:, 1], totals[:, 2])
+
+    @cached_property
+    def readings(self) -> list[Reading]:
+        """The outcomes, then the covariates."""
+        outcomes, cuped = self.outcomes(), self.spec.cuped
+        if isinstance(cuped, timedelta):
+            return outcomes + [replace(reading, span=(-microseconds(cuped), 0)) for reading in outcomes]
+        return [*outcomes, reading_of(cuped, cuped.source, self._covariate_span(cuped))] if cuped else outcomes
+
+    def _covariate_span(self, covariate: MeasureConfig) -> Span:
+        """Never later than entry, so that the treatment cannot have touched it."""
+        if covariate.source is None or not self.config.sources[covariate.source].time:
+            return 0, 1
+        nearest, farthest = span_of(covariate)
+        return farthest and -farthest, -(nearest or 0)
+
+    @cached_property
+    def batch(self) -> str | None:
+        batch = fold(self.spec.posterior) if self.spec.posterior else self.default_batch
+        return None if batch == "none" else batch
+
+    @cached_property
+    def unbatched(self) -> Self:
+        """For segments, which have no posterior."""
+        return replace(self, spec=self.spec.model_copy(update={"posterior": "none"}))
+
+    @property
+    def batch_column(self) -> str | None:
+        return None if self.batch in (BY_UNIT, BY_DAY) else self.batch
+
+    @cached_property
+    def closes_after(self) -> int | None:
+        """How long after entry a unit's window closes."""
+        return max((reading.span[1] for reading in self.outcomes() if reading.span[1]), default=None)
+
+    @cached_property
+    def description(self) -> str:
+        """Its definition on one line, much as `ab.yaml` has it."""
+        return _written(self.spec)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Of all that decides the summary. Metrics that differ only in how it is read, as p50 and p95 do, share it."""
+        sources = {
+            reading.table: (source.unit, source.time, source.where)
+            for reading in self.readings
+            if reading.table != ASSIGNMENTS and (source := self.config.sources.get(reading.table))
+        }
+        readings = [reading.fingerprint for reading in self.readings]
+        cap = "percentile" if isinstance(self.spec.cap, str) else self.spec.cap
+        # A metric that is only a kind, as summaries allow, is told from its like by name.
+        bare = not self.spec.model_fields_set & {"source", "where", "sum", "count", "distinct", "each"}
+        return fingerprint(self.spec.kind, readings, sources, cap, self.batch, bare and self.name)
+
+
+def _written(value: object) -> str:
+    if isinstance(value, MeasureConfig):
+        keys = sorted((key for key in type(value).model_fields if key in value.model_fields_set), key="kind".__ne__)
+        return "{" + ", ".join(f"{key}: {_written(getattr(value, key))}" for key in keys) + "}"
+    if isinstance(value, tuple):
+        return f"[{', '.join(map(_written, value))}]"
+    if isinstance(value, timedelta):
+        return f"{value / timedelta(hours=1):g}h" if value.seconds else f"{value.days}d"
+    return f"{value:g}" if isinstance(value, float) else str(value)
+
+
+def name_batches(successes: Floats, trials: Floats, batches: Labels) -> dict[str, tuple[int, ...]]:
+    totals = [np.bincount(batches.places, weights, len(batches.texts)) for weights in (None, successes, trials)]
+    return {
+        batches.texts[place] or "": tuple(int(total[place]) for total in totals) for place in np.flatnonzero(totals[0])
+    }

@@ -1,0 +1,44 @@
+"""`kind: percentile`: over rows clustered by unit (`each`), or over units."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from ab_assets.metrics.metric import Labels, Metric
+from ab_assets.metrics.readings import Reading, aggregates_of
+from ab_assets.metrics.summary import Summary
+from ab_assets.stats.estimates import Estimate
+from ab_assets.stats.moments import Floats, Moments
+from ab_assets.stats.percentiles import estimate_percentiles
+from ab_assets.stats.ranks import UnitRows, rank_sums, unit_rank_sums
+
+
+class Percentile(Metric):
+    keys = frozenset({"sum", "count", "distinct", "each", "at"})
+
+    def missing_keys(self) -> Iterator[str]:
+        if self.spec.at is None:
+            yield "say which percentile, such as at: 95."
+        if len(aggregates_of(self.spec)) + bool(self.spec.each) != 1:
+            yield "give exactly one of `each` (over rows), or `sum`, `count` and `distinct` (over units)."
+
+    def outcomes(self) -> list[Reading]:
+        (reading,) = super().outcomes()
+        return [replace(reading, aggregate="each", expression=self.spec.each) if self.spec.each else reading]
+
+    @property
+    def has_distribution(self) -> bool:
+        return True
+
+    @property
+    def moment_count(self) -> int:
+        return 0
+
+    def summarise(self, measures: Sequence[Floats | UnitRows], batches: Labels | None) -> Summary:
+        (values,) = measures
+        if isinstance(values, UnitRows):
+            return Summary(Moments.counted(len(values.sizes)), rank_sums(values))
+        return Summary(Moments.counted(len(values)), unit_rank_sums(values))
+
+    def estimate(self, arms: Sequence[Summary], whole: Sequence[Summary]) -> list[Estimate]:
+        assert self.spec.at is not None
+        return estimate_percentiles([arm.moments.count for arm in arms], [arm.ranks for arm in arms], self.spec.at)

@@ -1,0 +1,68 @@
+"""The frequency distribution of rows that come in clusters, from which any percentile's error follows in one round.
+
+Each unit's rows are ranked r = 1..N by value. A bucket holds three sums over its rows: of 1, of 2r - 1 and of N.
+Their running totals are ΣS, ΣS² and ΣS·N, where S counts a unit's rows at or below the bucket.
+"""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ab_assets.stats.buckets import to_buckets
+from ab_assets.stats.frequencies import Frequencies
+
+_BLOCK_ROWS = 1 << 17  # small enough that a block's temporaries stay in cache
+
+
+@dataclass(frozen=True)
+class UnitRows:
+    """`sizes[i]` consecutive buckets belong to unit i, in ascending order."""
+
+    sizes: NDArray[np.int64]
+    buckets: NDArray[np.int32]
+
+
+def rank_sums(rows: UnitRows) -> Frequencies:
+    if len(rows.buckets) == 0:
+        return Frequencies(np.zeros(0, np.int64), np.zeros((0, 3), np.int64))
+    levels, places = _levels(rows.buckets)
+    sizes = rows.sizes[rows.sizes > 0]
+    ends = np.cumsum(sizes)
+    cuts = np.unique([0, *np.searchsorted(ends, np.arange(0, ends[-1], _BLOCK_ROWS)), len(sizes)])
+    totals = np.zeros((3, len(levels)))
+    for first, stop in pairwise(cuts):
+        block = sizes[first:stop]
+        starts = ends[first:stop] - block
+        place = places[starts[0] : ends[stop - 1]].astype(np.intp)
+        odd_ranks = np.arange(2.0 * starts[0] + 1, 2.0 * ends[stop - 1], 2.0)
+        odd_ranks -= np.repeat(2.0 * starts, block)
+        for total, weights in zip(totals, (None, odd_ranks, np.repeat(block.astype(float), block)), strict=True):
+            total += np.bincount(place, weights, len(levels))
+    seen = totals[0] > 0
+    return Frequencies(levels[seen], np.ascontiguousarray(totals[:, seen].T, dtype=np.int64))
+
+
+def unit_rank_sums(values: NDArray[np.float64]) -> Frequencies:
+    """Units as clusters of one row, for which the three sums are the same."""
+    counted = Frequencies.of(to_buckets(values))
+    return Frequencies(counted.values, np.repeat(counted.counts[:, None], 3, axis=1))
+
+
+def _levels(buckets: NDArray[np.int32]) -> tuple[NDArray[np.int64], NDArray[np.integer]]:
+    """A short ascending list that includes every bucket, and each row's place in it."""
+    least = int(buckets.min())
+    width = int(buckets.max()) - least + 1
+    if len(buckets) * 16 < width:
+        levels, places = np.unique(buckets, return_inverse=True)
+        return levels.astype(np.int64), places
+    offsets = buckets - least
+    if width <= _BLOCK_ROWS:
+        return np.arange(least, least + width), offsets
+    seen = np.zeros(width, bool)
+    seen[offsets] = True
+    used = np.flatnonzero(seen)
+    place_of = np.empty(width, np.int32)
+    place_of[used] = np.arange(len(used))
+    return used + least, place_of[offsets]
