@@ -1,0 +1,78 @@
+"""The one folder that regions and the merge share. Each region writes its own subfolder, and the merge `global/`."""
+
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+from typing import Literal
+
+from ab_assets import documents
+from ab_assets.boundary.encoding import ParcelFiles, distributions_checksum
+from ab_assets.config.calendar import microseconds, now
+from ab_assets.config.models import GLOBAL
+from ab_assets.digests import checksum, folder_name
+from ab_assets.documents import Document
+from ab_assets.metrics.study import Study
+
+Part = Literal["statistics", "distributions"]
+
+
+@dataclass(frozen=True)
+class Exchange:
+    folder: Path
+
+    def manifest_path(self, region: str) -> Path:
+        return self.folder / region / "manifest.json"
+
+    def parcel_folder(self, region: str, experiment: str) -> Path:
+        return self.folder / region / folder_name(experiment)
+
+    def path(self, region: str, experiment: str, day: date | str, part: Part) -> Path:
+        return self.parcel_folder(region, experiment) / f"{day}.{part}.json"
+
+    def intact(self, region: str, experiment: str, day: date, part: Part, expected: str) -> bytes | None:
+        """The file's content, unless it is absent, half copied, or not the one that was announced."""
+        try:
+            content = self.path(region, experiment, day, part).read_bytes()
+        except FileNotFoundError:
+            return None
+        return content if checksum(content) == expected else None
+
+    def collect(self, region: str, experiment: str, day: date, parcel_id: str) -> ParcelFiles | Part:
+        """The parcel's files, or the part that is not there whole."""
+        statistics = self.intact(region, experiment, day, "statistics", parcel_id)
+        if statistics is None:
+            return "statistics"
+        expected = distributions_checksum(statistics, self.path(region, experiment, day, "statistics"))
+        distributions = self.intact(region, experiment, day, "distributions", expected) if expected else None
+        return "distributions" if expected and not distributions else ParcelFiles(statistics, distributions)
+
+    def _receipts_path(self, experiment: str) -> Path:
+        return self.folder / GLOBAL / f"{folder_name(experiment)}.json"
+
+    def receipts(self, experiment: str) -> dict[str, Document]:
+        """For each day whose scorecard is up to date: when it was merged, and from which parcels.
+
+        The merge asks for a day's distributions by leaving the day out.
+        """
+        try:
+            return dict(documents.read(self._receipts_path(experiment)).get("merged", {}))
+        except documents.DamagedError:
+            return {}
+
+    def write_receipts(self, experiment: str, merged: dict[str, Document]) -> bool:
+        if changed := merged != self.receipts(experiment):
+            documents.write(self._receipts_path(experiment), {"experiment": experiment, "merged": merged})
+        return changed
+
+    def expire(self, study: Study, region: str, parcel_ids: dict[str, str | None]) -> None:
+        """Deletes the distributions of those parcels that were merged longer than `hold` ago."""
+        receipts = self.receipts(study.name)
+        merged_by = now() - microseconds(study.config.hold)
+        for path in self.parcel_folder(region, study.name).glob("*.distributions.json"):
+            day = path.name.partition(".")[0]
+            if is_merged(receipts, region, day, parcel_ids.get(day)) and receipts[day]["at"] <= merged_by:
+                path.unlink(missing_ok=True)
+
+
+def is_merged(receipts: dict[str, Document], region: str, day: date | str, parcel_id: str | None) -> bool:
+    return parcel_id is not None and receipts.get(str(day), {}).get("parcels", {}).get(region) == parcel_id

@@ -1,0 +1,1 @@
+"""What happens inside a region: the only code that sees a row."""

@@ -1,0 +1,180 @@
+"""A region that holds rows."""
+
+import shutil
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import date
+from functools import cached_property
+from pathlib import Path
+
+from ab_assets.boundary.parcel import Parcel, Tally
+from ab_assets.boundary.release import release
+from ab_assets.config import limits
+from ab_assets.config.calendar import now
+from ab_assets.digests import fingerprint, folder_name
+from ab_assets.errors import InputError
+from ab_assets.metrics.study import Study
+from ab_assets.regional.arrival import complete_through
+from ab_assets.regional.engines import open_engine
+from ab_assets.regional.files import DataFolder
+from ab_assets.regional.inputs import Inputs
+from ab_assets.regional.reading.plan import TablePlan, plan_tables
+from ab_assets.regional.region import Outlook, Region
+from ab_assets.regional.store.catalog import Catalog
+from ab_assets.regional.store.forgotten import load_forgotten
+from ab_assets.regional.store.outbox import Outbox
+from ab_assets.regional.store.retention import retire_unneeded_facts
+from ab_assets.regional.survey import Survey
+from ab_assets.regional.tables import Table
+from ab_assets.regional.tallying.checkpoints import Checkpoints
+from ab_assets.regional.tallying.splitting import Order, carry_out, shards_for
+
+_DAYS_AT_ONCE = 32  # bounds the tallies held in memory, and what a kill can undo
+
+
+class DataRegion(Region):
+    @cached_property
+    def plans(self) -> dict[str, TablePlan]:
+        return plan_tables(self.project.config, self.studies.values())
+
+    @cached_property
+    def folder(self) -> DataFolder:
+        layout = self.project.layout
+        return DataFolder(self.data, (self.store, layout.exchange, layout.global_store, layout.dagster_home))
+
+    @cached_property
+    def survey(self) -> Survey:
+        return Survey(self.folder, Catalog.load(self.store), self.plans, load_forgotten(self.store))
+
+    @cached_property
+    def tables(self) -> dict[str, Table]:
+        return {name: Table(plan, self.survey.catalog) for name, plan in self.plans.items()}
+
+    @cached_property
+    def inputs(self) -> dict[str, Inputs]:
+        catalog, forgotten = self.survey.catalog, self.survey.forgotten.token
+        return {name: Inputs(study, self.tables, catalog, forgotten) for name, study in self.studies.items()}
+
+    def changes(self) -> list[str]:
+        return self.survey.changes()
+
+    def read(self, *, retry: bool = False) -> None:
+        survey = self.survey
+        if survey.changes(retry=retry):
+            survey.update(self.name, self.config, self.project.config.memory, retry=retry)
+            self._drop_state()
+            self.survey = survey
+        retire_unneeded_facts(survey.catalog, self.inputs.values(), now())
+        kept = {folder_name(name) for name in self.studies}
+        for folder in (self.store / "state").glob("*"):
+            if folder.name not in kept:
+                shutil.rmtree(folder)
+
+    def look(self) -> None:
+        if self.survey.changes():
+            self.survey.look(self.project.config.memory)
+
+    def notices(self) -> list[str]:
+        return super().notices() or [
+            f"{self.name}: waiting for `{table.plan.key}`: no file in {self.data} matches {_patterns(table)} yet."
+            for table in self.tables.values()
+            if not table.entries and not table.failures and not self._misnamed(table)
+        ]
+
+    def _misnamed(self, table: Table) -> str | None:
+        """A table without files may be yet to come, unless data files lie there that no table claims."""
+        if table.entries or table.failures:
+            return None
+        stray = self.folder.unclaimed(self.project.config.tables.values())
+        return stray and (
+            f"`{table.plan.key}.files`: no file in {self.data} matches {_patterns(table)}, "
+            f"but there are files that no table reads, such as {stray}. Mend the pattern, or send the files."
+        )
+
+    def _outlooks(self) -> dict[str, Outlook]:
+        misnamed = {name: self._misnamed(table) for name, table in self.tables.items()}
+        return {name: self._outlook(study, misnamed) for name, study in self.studies.items()}
+
+    def _outlook(self, study: Study, misnamed: dict[str, str | None]) -> Outlook:
+        inputs, outlook = self.inputs[study.name], Outlook(Outbox(self.store, study))
+        outlook.problems = [*inputs.unreadable(), *filter(None, map(misnamed.get, study.tables))]
+        try:
+            declared = self.folder.declared_complete()
+        except InputError as error:
+            return replace(outlook, problems=[str(error)])
+        outlook.through = complete_through(study, list(inputs.tables.values()), declared, self.config.due, now())
+        days = study.days_through(outlook.through) if outlook.through else []
+        if len(days) > limits.DAYS:
+            too_long = f"experiments.{study.name} has run for over {limits.DAYS} days, the limit. Give it an `end`."
+            return replace(outlook, problems=[too_long])
+        metrics = fingerprint(sorted(study.summarised))
+        outlook.tokens = {day: inputs.token(day, None, metrics) for day in days}
+        if stale := outlook.stale:
+            outlook.problems += list(inputs.problems(stale[-1]))
+            if (failure := outlook.outbox.failure) and failure[0] == outlook.tokens[stale[-1]]:
+                outlook.problems.append(failure[1])
+        return outlook
+
+    def _modified(self, day: date) -> int | None:
+        days = (table.whole.by_day.get(day) or table.whole.by_day.get(None) for table in self.tables.values())
+        return max((entry.modified for rows in days if rows for _, entry, _ in rows.blocks), default=None)
+
+    @property
+    def scratch(self) -> Path:
+        return self.store / "scratch"
+
+    def _compute(self, wanted: dict[str, list[date]]) -> None:
+        if not wanted:
+            return
+        with open_engine(self.config, self.scratch, self.project.config.memory) as engine:
+            for first in range(0, max(map(len, wanted.values())), _DAYS_AT_ONCE):
+                orders = [
+                    self._order(name, days[first : first + _DAYS_AT_ONCE], days[-1], engine.workers)
+                    for name, days in wanted.items()
+                    if len(days) > first and name in self.sound
+                ]
+                for result, order in zip(carry_out(orders, engine, f"{self.name}: tallying"), orders, strict=True):
+                    self._keep(order, result)
+
+    def _metric_tokens(self, inputs: Inputs, day: date) -> dict[str, str]:
+        return {key: inputs.token(day, metric.readings, key) for key, metric in inputs.study.summarised.items()}
+
+    def _changed_metrics(self, inputs: Inputs, day: date) -> Iterator[str]:
+        record = self.outlooks[inputs.study.name].outbox.records.get(day)
+        if not record or not record.metrics:
+            return iter(inputs.study.summarised)
+        return (key for key, token in self._metric_tokens(inputs, day).items() if record.metrics.get(key) != token)
+
+    def _order(self, name: str, days: list[date], last: date, workers: int) -> Order:
+        inputs = self.inputs[name]
+        checkpoints = Checkpoints(self.store / "state" / folder_name(name), inputs)
+        wanted = {day: list(self._changed_metrics(inputs, day)) for day in days}
+        return Order(inputs, wanted, shards_for(inputs, last, workers, checkpoints.shards()), checkpoints)
+
+    def _keep(self, order: Order, result: dict[date, Tally] | str) -> None:
+        study = order.inputs.study
+        outlook = self.outlooks[study.name]
+        outlook.outbox.failure = None
+        if isinstance(result, str):
+            outlook.outbox.failure = outlook.tokens[outlook.stale[-1]], result
+            outlook.problems.append(result)
+        else:
+            for day, tally in result.items():
+                parcel = release(study, self.name, day, tally)
+                if parcel.tally and (spared := study.summarised.keys() - tally.metrics.keys()):
+                    parcel = _with_metrics_of(outlook.outbox.get(day), spared, parcel)
+                outlook.outbox.put(parcel, outlook.tokens[day], self._metric_tokens(order.inputs, day))
+        outlook.outbox.save()
+        if order.checkpoints:
+            order.checkpoints.sweep(order.shards)
+
+
+def _with_metrics_of(old: Parcel, keys: set[str], new: Parcel) -> Parcel:
+    assert old.tally and new.tally  # the same units, so neither is withheld
+    metrics = new.tally.metrics | {key: old.tally.metrics[key] for key in keys & old.tally.metrics.keys()}
+    omitted = new.omitted | {key: old.omitted[key] for key in keys & old.omitted.keys()}
+    return replace(new, tally=replace(new.tally, metrics=metrics), omitted=dict(sorted(omitted.items())))
+
+
+def _patterns(table: Table) -> str:
+    return " or ".join(table.plan.table.files)

@@ -1,0 +1,98 @@
+"""A query's rows as NumPy arrays, a batch at a time."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ab_assets.config.values import fold
+from ab_assets.metrics.metric import Labels
+from ab_assets.regional.keys import NO_NUMBER, Keys, number_keys, text_keys
+from ab_assets.regional.reading.plan import Column
+from ab_assets.regional.reading.query import TIME, FileQuery
+from ab_assets.regional.store.facts import NO_BUCKET, Rows
+from ab_assets.stats.buckets import to_buckets
+
+_LARGEST = 1e100  # the squares of sums of such values still fit a float
+
+
+class UndatedRowError(Exception):
+    pass
+
+
+@dataclass
+class HugeValueError(Exception):
+    column: Column
+
+
+def batches(query: FileQuery, columns: list[Column], size: int) -> Iterator[Rows]:
+    plan = query.plan
+    groups = [
+        query.unit_outputs(),
+        [f"coalesce({TIME}, {NO_NUMBER})"] if query.time else [],
+        [f"coalesce({query.text(plan.experiment)}, '')"] if plan.experiment else [],
+        *map(query.outputs, columns),
+    ]
+    outputs = [f"{sql} as o{place}" for place, sql in enumerate(sql for group in groups for sql in group)]
+    with query.connection.sql(query.select(outputs)).to_arrow_reader(size) as reader:
+        for batch in reader:
+            arrays = iter(batch.columns)
+            unit, time, experiment, *values = ([next(arrays) for _ in group] for group in groups)
+            times = _array(time[0]) if time else None
+            if times is not None and times.min() == NO_NUMBER:
+                raise UndatedRowError
+            names = _labels(experiment[0]) if experiment else None
+            yield Rows(
+                keys_of(unit),
+                times,
+                names and Labels(names.places, [text and fold(text) for text in names.texts]),
+                {column.id: _values(column, parts) for column, parts in zip(columns, values, strict=True)},
+            )
+
+
+def _array(column: Any) -> NDArray[Any]:
+    # Not `to_numpy`, which imports pandas.
+    return np.from_dlpack(column)
+
+
+def keys_of(parts: list[Any]) -> Keys:
+    """From the outputs of `identity_outputs`."""
+    numbers = _array(parts[0])
+    keys = number_keys(numbers)
+    if len(parts) == 1 or (numbers != NO_NUMBER).all():
+        return keys
+    _, offsets, content = parts[1].buffers()
+    bounds = np.frombuffer(offsets, np.int32, len(numbers) + 1, 4 * parts[1].offset)
+    return np.where(numbers == NO_NUMBER, text_keys(bounds, np.frombuffer(content or b"", np.uint8)), keys)
+
+
+def _labels(column: Any) -> Labels:
+    encoded = column.dictionary_encode()
+    texts = [text or None for text in encoded.dictionary.to_pylist()]
+    return Labels(_array(encoded.indices).astype(np.min_scalar_type(len(texts))), texts)
+
+
+def _values(column: Column, parts: list[Any]) -> NDArray[Any] | Labels:
+    if column.kind == "label":
+        return _labels(parts[0])
+    if column.kind == "identity":
+        return keys_of(parts)
+    values = _array(parts[0])
+    if column.kind == "passes":
+        return values.view(bool)
+    least, most = np.fmin.reduce(values), np.fmax.reduce(values)
+    if least < -_LARGEST or most > _LARGEST:
+        raise HugeValueError(column)
+    if column.kind == "bucket":
+        missing = np.isnan(values)
+        if not missing.any():
+            return to_buckets(values)
+        return np.where(missing, NO_BUCKET, to_buckets(np.where(missing, 0, values)))
+    if 0 <= least <= most < 2**32:
+        with np.errstate(invalid="ignore"):
+            narrow = values.astype(np.min_scalar_type(int(most)))
+        if (narrow == values).all():
+            return narrow
+    return values

@@ -1,0 +1,65 @@
+"""Small files that are wanted whole: batches for `fit`, summaries, lists of ids."""
+
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ab_assets.config.models import TableConfig
+from ab_assets.config.values import fold
+from ab_assets.errors import InputError, did_you_mean
+from ab_assets.regional.reading.connection import Allowance, Connection, sandbox
+from ab_assets.regional.reading.formats import ROW, OpenFile, open_file
+from ab_assets.regional.reading.job import UNREADABLE, unreadable
+from ab_assets.regional.reading.sql import identifier
+from ab_assets.regional.reading.times import instant_sql
+from ab_assets.regional.reading.typing import as_text, typed
+
+
+@dataclass(frozen=True)
+class SmallTable:
+    file: OpenFile
+    columns: dict[str, list[Any]]  # by the names asked for
+
+
+@contextmanager
+def opened(path: Path, names: Collection[str] | None, **options: object) -> Iterator[tuple[Connection, OpenFile]]:
+    """For work whose errors go to the person who named the file, and to no log."""
+    table = TableConfig.model_validate({"files": "*", **options})
+    if not path.is_file():
+        raise InputError(f"There is no file {path}. Check its name.")
+    try:
+        with sandbox(path.absolute(), "UTC", Allowance(None, memory=4 * 10**9)) as connection:
+            wanted = None if names is None else {fold(name) for name in names}
+            yield connection, open_file(connection, path.absolute(), table, wanted)
+    except UNREADABLE as error:
+        raise InputError(unreadable(path, error)) from None
+
+
+def read_small_table(
+    path: Path,
+    texts: Collection[str],
+    numbers: Collection[str],
+    *,
+    time: str | None = None,
+    optional: Collection[str] = (),
+) -> SmallTable:
+    """Texts are trimmed, numbers are floats, and the time is an instant in UTC. An empty cell is None."""
+    names = [*texts, *numbers, *filter(None, [time])]
+    with opened(path, names, time=time) as (connection, file):
+        outputs = []
+        for name in names:
+            if fold(name) not in file.types and name not in optional:
+                hint = did_you_mean(name, file.header) or f" It has: {', '.join(file.header[:30]) or 'none'}."
+                raise InputError(f"{path} has no column `{name}`.{hint}")
+            if name in texts:
+                outputs.append(as_text(identifier(fold(name)), file.types[fold(name)]))
+            elif name == time:
+                outputs.append(instant_sql(connection, file, "UTC"))
+            elif (number := typed(connection, file, fold(name))).not_a_number:
+                raise InputError(number.not_a_number.partition(" Mend")[0] + " Mend it.")
+            else:
+                outputs.append(f"{number.sql}::double")
+        rows = connection.sql(f"select {', '.join(outputs)} from {file.rows} order by {ROW}").fetchall()
+    return SmallTable(file, {name: [row[place] for row in rows] for place, name in enumerate(names)})

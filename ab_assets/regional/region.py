@@ -1,0 +1,184 @@
+"""What every kind of region does: know which days it has, keep their parcels, and put them in the exchange."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import date
+from functools import cached_property
+
+from ab_assets import documents
+from ab_assets.atomic import write_bytes
+from ab_assets.boundary.exchange import Exchange, Part, is_merged
+from ab_assets.config.calendar import now
+from ab_assets.digests import folder_name
+from ab_assets.documents import Document
+from ab_assets.locks import locked
+from ab_assets.project import Project
+from ab_assets.regional.store.outbox import Outbox
+
+
+@dataclass
+class Outlook:
+    """Where one experiment stands in a region."""
+
+    outbox: Outbox
+    through: date | None = None  # how far its tables are complete, which may be past its end
+    tokens: dict[date, str] = field(default_factory=dict)  # for each of its days that the region has
+    problems: list[str] = field(default_factory=list)  # while there are any, all that it has stored stays as it is
+
+    @property
+    def current(self) -> list[date]:
+        records = self.outbox.records
+        return [day for day, token in self.tokens.items() if day in records and records[day].token == token]
+
+    @property
+    def stale(self) -> list[date]:
+        return sorted(self.tokens.keys() - self.current)
+
+
+class Region(ABC):
+    """Its state is read when first needed, and again each time that the lock is taken."""
+
+    def __init__(self, project: Project, name: str) -> None:
+        self.project, self.name = project, name
+        self.config = project.config.regions[name]
+        self.studies = project.studies_in(name)
+        self.data, self.store = project.layout.data(name), project.layout.store(name)
+        self.exchange = Exchange(project.layout.exchange)
+
+    @abstractmethod
+    def _outlooks(self) -> dict[str, Outlook]: ...
+
+    @abstractmethod
+    def _compute(self, wanted: dict[str, list[date]]) -> None:
+        """Puts those days' parcels in the outboxes."""
+
+    @abstractmethod
+    def _modified(self, day: date) -> int | None:
+        """When the last of the day's files was written."""
+
+    def changes(self) -> list[str]:
+        """A name for each change to the files that has not been read yet."""
+        return []
+
+    def read(self, *, retry: bool = False) -> None:  # noqa: B027
+        """Reads those changes. Needs the lock."""
+
+    def look(self) -> None:  # noqa: B027
+        """Takes account of them without writing anything."""
+
+    def notices(self) -> list[str]:
+        return [] if self.data.exists() else [f"{self.name}: waiting for {self.data}, which is not there yet."]
+
+    @cached_property
+    def outlooks(self) -> dict[str, Outlook]:
+        return self._outlooks()
+
+    @property
+    def present(self) -> bool:
+        """Without its data, as on another host, a region must not be taken for one that has lost all its days."""
+        return self.data.exists()
+
+    def _drop_state(self) -> None:
+        """Every cached property is state that another process may have changed."""
+        for name in list(self.__dict__):
+            if isinstance(getattr(type(self), name, None), cached_property):
+                del self.__dict__[name]
+
+    @contextmanager
+    def working(self) -> Iterator[None]:
+        with locked(self.store):
+            self._drop_state()
+            yield
+
+    @property
+    def problems(self) -> list[str]:
+        return list(dict.fromkeys(problem for outlook in self.outlooks.values() for problem in outlook.problems))
+
+    @property
+    def sound(self) -> dict[str, Outlook]:
+        return {name: outlook for name, outlook in self.outlooks.items() if not outlook.problems}
+
+    @property
+    def complete_through(self) -> date | None:
+        """A table that only finished or future experiments use does not hold the region back."""
+        running, others = [], []
+        for name, outlook in self.outlooks.items():
+            study = self.studies[name]
+            begun = study.calendar.start_of(study.spec.start) <= now()
+            (running if begun and study.last_day not in outlook.tokens else others).append(outlook.through)
+        if running:
+            return None if None in running else min(filter(None, running))
+        return max(filter(None, others), default=None)
+
+    def compute(self, days: Collection[date], experiments: Collection[str]) -> None:
+        wanted = {name: [day for day in self.sound[name].stale if day in days] for name in self.sound}
+        self._compute({name: stale for name, stale in wanted.items() if stale and name in experiments})
+
+    def unexported(self, experiment: str, part: Part) -> list[date]:
+        """Statistics always stay in the exchange. Distributions are due there until the merge has had them."""
+        outlook, receipts = self.outlooks[experiment], self.exchange.receipts(experiment)
+        due = []
+        for day in outlook.current:
+            record = outlook.outbox.records[day]
+            merged = is_merged(receipts, self.name, day, record.id)
+            if part in record.checksums and not (merged and part == "distributions"):
+                due += [] if self.exchange.intact(self.name, experiment, day, part, record.checksums[part]) else [day]
+        return due
+
+    def export(self, part: Part, days: Collection[date], experiments: Collection[str]) -> None:
+        for name in self.sound.keys() & experiments:
+            for day in set(self.unexported(name, part)).intersection(days):
+                content = self.outlooks[name].outbox.content(day, part) or b""
+                if part == "statistics" and "distributions" not in self.outlooks[name].outbox.records[day].checksums:
+                    self.exchange.path(self.name, name, day, "distributions").unlink(missing_ok=True)
+                write_bytes(self.exchange.path(self.name, name, day, part), content, durable=False)
+        self.publish()
+
+    @cached_property
+    def arrivals(self) -> dict[str, int]:
+        """When each day first arrived. Sending it again does not make it late."""
+        known = documents.read(self.store / "manifest.json").get("arrivals", {})
+        days = sorted({day for outlook in self.outlooks.values() for day in outlook.tokens})
+        return {str(day): known.get(str(day)) or self._modified(day) or now() for day in days}
+
+    def publish(self) -> None:
+        """Says in the manifest which days the region has, and which parcels stand for them. Clears away all others."""
+        before = documents.read(self.store / "manifest.json")
+        experiments = {name: entry for name, entry in before.get("experiments", {}).items() if name in self.studies}
+        experiments |= {name: self._listing(name, outlook) for name, outlook in self.sound.items()}
+        through = self.complete_through
+        manifest = {
+            "region": self.name,
+            "complete_through": through and str(through),
+            "arrivals": before.get("arrivals", {}) | self.arrivals,
+            "experiments": experiments,
+            "written_at": before.get("written_at", 0),
+        }
+        if manifest != before:
+            manifest["written_at"] = max(now(), before.get("written_at", 0) + 1)
+            documents.write(self.store / "manifest.json", manifest)
+        path, content = self.exchange.manifest_path(self.name), documents.encode(manifest)
+        if not path.exists() or path.read_bytes() != content:
+            write_bytes(path, content)
+        self._clear_exchange(experiments)
+
+    def _listing(self, name: str, outlook: Outlook) -> Document:
+        study, records, current = self.studies[name], outlook.outbox.records, set(outlook.current)
+        if lost := records.keys() - outlook.tokens.keys():
+            outlook.outbox.records = {day: record for day, record in records.items() if day not in lost}
+            outlook.outbox.save()
+        return {
+            "definition": study.fingerprint,
+            "metrics": sorted(study.summarised),
+            "parcels": {str(day): records[day].id if day in current else None for day in outlook.tokens},
+        }
+
+    def _clear_exchange(self, experiments: dict[str, Document]) -> None:
+        listed = {folder_name(name): entry["parcels"] for name, entry in experiments.items()}
+        for path in (self.exchange.folder / self.name).glob("*/*"):
+            if not listed.get(path.parent.name, {}).get(path.name.partition(".")[0]):
+                path.unlink(missing_ok=True)
+        for name, entry in experiments.items():
+            self.exchange.expire(self.studies[name], self.name, entry["parcels"])

@@ -1,0 +1,150 @@
+"""A region whose statistics come from another system, as a CSV."""
+
+import math
+from dataclasses import dataclass, replace
+from datetime import date
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ab_assets import documents
+from ab_assets.boundary.parcel import MetricTally, Omission, Parcel, Tally
+from ab_assets.boundary.release import release
+from ab_assets.config.calendar import Calendar, now
+from ab_assets.config.values import fold
+from ab_assets.digests import checksum, fingerprint
+from ab_assets.errors import InputError
+from ab_assets.metrics.metric import Metric
+from ab_assets.metrics.study import Study
+from ab_assets.metrics.summary import Summary
+from ab_assets.regional.region import Outlook, Region
+from ab_assets.regional.store.outbox import Outbox
+from ab_assets.regional.tallying.enrolment import arm_of
+from ab_assets.stats.moments import Moments
+
+_TEXTS = ("experiment", "metric", "variant")
+_OF_RATIOS = ("per_mean", "per_sd", "covariance")
+_NUMBERS = ("units", "mean", "sd", *_OF_RATIOS)
+
+Row = dict[str, Any]
+
+
+@dataclass
+class _BadRowError(Exception):
+    row: Row
+    problem: str
+
+
+class SummariesRegion(Region):
+    """Its rows are kept in the store as JSON, so that a run with nothing to do need not parse the file."""
+
+    @cached_property
+    def _read_before(self) -> documents.Document:
+        return documents.read(self.store / "summaries.json")
+
+    def changes(self) -> list[str]:
+        digest = checksum(self.data.read_bytes()) if self.data.is_file() else None
+        return [digest] if digest and digest != self._read_before.get("checksum") else []
+
+    def read(self, *, retry: bool = False) -> None:
+        if self.changes():
+            self.look()
+            documents.write(self.store / "summaries.json", self._read_before)
+
+    def look(self) -> None:
+        for digest in self.changes():
+            try:
+                self._read_before = {"checksum": digest, "experiments": self._parse()}
+            except InputError as error:
+                self._read_before = {"checksum": digest, "problem": str(error)}
+
+    def _parse(self) -> dict[str, dict[str, list[Row]]]:
+        from ab_assets.regional.reading.small_tables import read_small_table
+
+        table = read_small_table(self.data, _TEXTS, _NUMBERS, time="day", optional=_OF_RATIOS)
+        lines = table.file.lines()
+        experiments: dict[str, dict[str, list[Row]]] = {}
+        for line, values in zip(lines, zip(*table.columns.values(), strict=True), strict=False):
+            row = dict(zip(table.columns, values, strict=True), line=line)
+            for name in (*_TEXTS, "day", "units"):
+                if row[name] is None:
+                    raise InputError(f"{self.data}, line {line}: `{name}` is empty or cannot be read. Mend it.")
+            day = Calendar("UTC").day_of(row.pop("day"))
+            experiments.setdefault(fold(row.pop("experiment")), {}).setdefault(str(day), []).append(row)
+        return experiments
+
+    def _days(self, study: Study) -> dict[date, list[Row]]:
+        listed = self._read_before.get("experiments", {}).get(fold(study.name), {})
+        days = {date.fromisoformat(day): rows for day, rows in sorted(listed.items())}
+        return {day: rows for day, rows in days.items() if study.covers(day) and day <= study.calendar.day_of(now())}
+
+    def _outlooks(self) -> dict[str, Outlook]:
+        return {name: self._outlook(study) for name, study in self.studies.items()}
+
+    def _outlook(self, study: Study) -> Outlook:
+        days = self._days(study)
+        names = {name: metric.fingerprint for name, metric in study.metrics.items()}
+        tokens = {day: fingerprint(study.fingerprint, names, rows) for day, rows in days.items()}
+        outlook = Outlook(Outbox(self.store, study), max(days, default=None), tokens)
+        outlook.problems += filter(None, [self._read_before.get("problem")])
+        try:
+            for day in outlook.stale:
+                self._parcel(study, day, days[day])
+        except _BadRowError as error:
+            outlook.problems.append(f"{self.data}, line {error.row['line']}: {error.problem}")
+        return outlook
+
+    def _modified(self, day: date) -> int | None:
+        return self.data.stat().st_mtime_ns // 1000
+
+    def _compute(self, wanted: dict[str, list[date]]) -> None:
+        for name, days in wanted.items():
+            study, outlook = self.studies[name], self.outlooks[name]
+            rows = self._days(study)
+            for day in days:
+                outlook.outbox.put(self._parcel(study, day, rows[day]), outlook.tokens[day], {})
+            outlook.outbox.save()
+
+    def _parcel(self, study: Study, day: date, rows: list[Row]) -> Parcel:
+        by_metric: dict[str, dict[int, Row]] = {}
+        for row in rows:
+            arm = arm_of(row["variant"], study.variants)
+            if arm < 0:
+                raise _BadRowError(row, f"`{study.name}` does not declare this variant. Mend it, or `variants`.")
+            if row["units"] < 0 or not row["units"].is_integer():
+                raise _BadRowError(row, "`units` must be a whole number, 0 or more. Mend it.")
+            if by_metric.setdefault(fold(row["metric"]), {}).setdefault(arm, row) is not row:
+                raise _BadRowError(row, "an earlier line has the same experiment, day, metric and variant. Remove one.")
+        arms = range(len(study.variants))
+        units = tuple(int(max((of[arm]["units"] for of in by_metric.values() if arm in of), default=0)) for arm in arms)
+        metrics = {}
+        for name, metric in study.metrics.items():
+            given = by_metric.get(fold(name), {})
+            whole = all(arm in given or not units[arm] for arm in arms)
+            if given and whole and not metric.has_distribution and not metric.spec.cuped:
+                metrics[metric.fingerprint] = MetricTally({None: [_summary(metric, given.get(arm)) for arm in arms]})
+        parcel = release(study, self.name, day, Tally(units, metrics=metrics))
+        unsupplied: dict[str, Omission] = {key: "unsupplied" for key in study.summarised if key not in metrics}
+        return replace(parcel, omitted=parcel.omitted | unsupplied, segmented=False)
+
+
+def _summary(metric: Metric, row: Row | None) -> Summary:
+    size = metric.moment_count
+    if row is None or row["units"] == 0:
+        return Summary(Moments.counted(0, size))
+    units = int(row["units"])
+    # One unit has no spread, which SQL gives as NULL.
+    figures = {name: 0.0 if units == 1 and row[name] is None and "mean" not in name else row[name] for name in _NUMBERS}
+    for name in ("mean", "sd", *(_OF_RATIOS if size == 2 else ())):
+        if figures[name] is None or not math.isfinite(figures[name]) or (name.endswith("sd") and figures[name] < 0):
+            raise _BadRowError(row, f"`{name}` is empty, infinite or a negative spread. Mend it.")
+    if metric.spec.kind == "proportion" and not 0 <= figures["mean"] <= 1:
+        raise _BadRowError(row, "a proportion's `mean` lies between 0 and 1. Give it as a share, not a percentage.")
+    means, covariances = [figures["mean"]], [[figures["sd"] ** 2]]
+    if size == 2:
+        if abs(figures["covariance"]) > figures["sd"] * figures["per_sd"] * 1.001:
+            raise _BadRowError(row, "`covariance` exceeds `sd` times `per_sd`, which no data can give. Mend it.")
+        means.append(figures["per_mean"])
+        covariances = [[figures["sd"] ** 2, figures["covariance"]], [figures["covariance"], figures["per_sd"] ** 2]]
+    return Summary(Moments(units, np.array(means), np.zeros(size), np.array(covariances) * (units - 1)))

@@ -1,0 +1,172 @@
+"""Bringing a region's catalog up to date with its data folder: each new or changed file is read, once."""
+
+import logging
+import shutil
+import time
+import uuid
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ab_assets.config.models import RegionConfig
+from ab_assets.digests import fingerprint
+from ab_assets.progress import track
+from ab_assets.regional.engines import CORES, open_engine
+from ab_assets.regional.files import DataFile, DataFolder
+from ab_assets.regional.reading.plan import TablePlan
+from ab_assets.regional.store.ageing import has_aged_out, is_sent_again
+from ab_assets.regional.store.catalog import Catalog, Contents, Entry, Failure
+from ab_assets.regional.store.facts import copy_without
+from ab_assets.regional.store.forgotten import Forgotten
+
+log = logging.getLogger(__name__)
+
+_SAVE_EVERY_SECONDS = 20  # so that a killed backfill keeps most of its work
+
+
+@dataclass(frozen=True)
+class Unread:
+    plan: TablePlan
+    name: str
+    file: DataFile
+
+    @property
+    def attempt(self) -> str:
+        return fingerprint(self.file.token, [column.id for column in self.plan.columns])
+
+
+class Survey:
+    def __init__(self, data: DataFolder, catalog: Catalog, plans: dict[str, TablePlan], forgotten: Forgotten) -> None:
+        self.data, self.catalog, self.plans, self.forgotten = data, catalog, plans, forgotten
+        self.files = {table: data.files(plan) for table, plan in plans.items()}
+        for table in plans:
+            catalog.entries.setdefault(table, {})
+            catalog.failures.setdefault(table, {})
+
+    def unread(self, *, retry: bool = False) -> list[Unread]:
+        """With `retry`, also the files that failed before and have not changed since."""
+        files = (Unread(self.plans[table], *file) for table, found in self.files.items() for file in found.items())
+        return [file for file in files if self._is_unread(file, retry)]
+
+    def _is_unread(self, file: Unread, retry: bool) -> bool:
+        if failure := self.catalog.failures[file.plan.name].get(file.name):
+            return retry or failure.attempt != file.attempt
+        entry = self.catalog.entries[file.plan.name].get(file.name)
+        if not entry or entry.token != file.file.token or entry.facts_size != self.catalog.size_on_disk(entry.facts):
+            return True
+        tried = {*entry.contents.columns, *(() if retry else entry.contents.faults)}
+        return any(column.id not in tried for column in file.plan.columns)
+
+    def _vanished(self, table: str) -> list[str]:
+        entries = self.catalog.entries[table]
+        return [name for name, entry in entries.items() if not entry.aged and name not in self.files[table]]
+
+    def _unscrubbed(self) -> list[Entry]:
+        entries = (entry for table in self.catalog.entries.values() for entry in table.values())
+        return [entry for entry in entries if entry.forgotten != self.forgotten.token and entry.facts_size]
+
+    def changes(self, *, retry: bool = False) -> list[str]:
+        """A name for each thing that `update` has to do."""
+        failed = self.catalog.failures
+        return [
+            *(file.attempt for file in self.unread(retry=retry)),
+            *(f"{table}/{name}" for table in self.plans for name in self._vanished(table)),
+            *(f"{table}/{name}" for table in self.plans for name in failed[table] if name not in self.files[table]),
+            *(entry.facts for entry in self._unscrubbed()),
+        ]
+
+    def update(self, region: str, config: RegionConfig, memory: int, *, retry: bool) -> None:
+        from ab_assets.regional.store.raw_tables import write_raw_tables
+
+        shutil.rmtree(self.catalog.store / "scratch", ignore_errors=True)
+        if unread := self.unread(retry=retry):
+            self._read(region, unread, config, memory)
+        for table in self.plans:
+            failures = self.catalog.failures[table]
+            self.catalog.failures[table] = {name: failures[name] for name in failures if name in self.files[table]}
+            if not self.catalog.failures[table]:  # else the unreadable file may be the replacement
+                self._settle_vanished(region, table)
+        for entry in self._unscrubbed():
+            self._scrub(entry)
+        write_raw_tables(self.catalog, self.plans)
+        self.catalog.save()
+        self.catalog.sweep()
+
+    def look(self, memory: int) -> None:
+        """Learns the days of unread files, in memory alone."""
+        from ab_assets.regional.reading.connection import Allowance
+        from ab_assets.regional.reading.job import ReadJob, read_file
+
+        for table in self.plans:
+            for name in self._vanished(table):
+                del self.catalog.entries[table][name]
+        for file in self.unread():
+            job = ReadJob(file.plan, file.file.path, file.name, None, Allowance(None, CORES, memory))
+            self._record(file, "unwritten", read_file(job))
+
+    def _read(self, region: str, unread: list[Unread], config: RegionConfig, memory: int) -> None:
+        from ab_assets.regional.reading.connection import Allowance
+        from ab_assets.regional.reading.job import ReadJob, read_file
+
+        scratch = self.catalog.store / "scratch"
+        with open_engine(config, scratch, memory) as engine:
+            at_once = min(engine.workers, CORES, len(unread))
+            allowance = Allowance(scratch, CORES // at_once, memory // (2 * at_once))
+            folders = [self._new_folder() for _ in unread]
+            jobs = [
+                ReadJob(file.plan, file.file.path, file.name, folder, allowance, self.forgotten.keys)
+                for file, folder in zip(unread, folders, strict=True)
+            ]
+            saved = time.monotonic()
+            results = track(engine.map(read_file, jobs), len(jobs), f"{region}: reading files")
+            for result, file, folder in zip(results, unread, folders, strict=True):
+                self._record(file, folder.name, result)
+                if not isinstance(result, str):
+                    self._drop_sent_again(file)
+                if time.monotonic() - saved > _SAVE_EVERY_SECONDS:
+                    self.catalog.save()
+                    saved = time.monotonic()
+
+    def _new_folder(self) -> Path:
+        return self.catalog.facts_folder / uuid.uuid4().hex
+
+    def _record(self, file: Unread, facts: str, result: Contents | str) -> None:
+        table = file.plan.name
+        if isinstance(result, str):
+            self.catalog.failures[table][file.name] = Failure(file.attempt, result)
+            return
+        self.catalog.failures[table].pop(file.name, None)
+        before = self.catalog.entries[table].get(file.name)
+        self.catalog.entries[table][file.name] = Entry(
+            *(file.file.token, file.file.modified, file.plan.meaning, self.forgotten.token),
+            *(facts, self.catalog.size_on_disk(facts), result),
+            new=before is None or before.new,
+        )
+
+    def _drop_sent_again(self, file: Unread) -> None:
+        entries = self.catalog.entries[file.plan.name]
+        for name, entry in list(entries.items()):
+            if entry.aged and is_sent_again(self.catalog, entry, entries[file.name]):
+                del entries[name]
+
+    def _settle_vanished(self, region: str, table: str) -> None:
+        entries = self.catalog.entries[table]
+        remaining = [entries[name] for name in self.files[table]]
+        for name in self._vanished(table):
+            still_there = (self.data.folder / name).exists()  # but no longer matched by `files`
+            if not still_there and has_aged_out(self.catalog, entries[name], remaining):
+                log.info("%s: %s has aged out. Its rows still count.", region, name)
+                entries[name].aged = True
+            else:
+                log.info("%s: %s was removed or replaced. Its days are restated.", region, name)
+                del entries[name]
+        for entry in remaining:
+            entry.new = False
+
+    def _scrub(self, entry: Entry) -> None:
+        folder = self._new_folder()
+        blocks = copy_without(
+            self.catalog.facts_folder / entry.facts, folder, entry.contents.blocks, self.forgotten.keys
+        )
+        entry.contents = replace(entry.contents, blocks=blocks)
+        entry.facts, entry.facts_size = folder.name, self.catalog.size_on_disk(folder.name)
+        entry.forgotten = self.forgotten.token

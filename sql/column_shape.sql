@@ -1,0 +1,26 @@
+-- What all the values of one text column could be read as. Each test is skipped once an earlier one has settled it.
+with shapes as (
+    select
+        case
+            when regexp_full_match(cell, '[-+]?(0|[1-9][0-9]{0,17})') then 'whole'
+            -- 007 and a 20-digit code are names, not numbers.
+            when regexp_full_match(cell, '[-+]?[0-9]+') then 'text'
+            when regexp_full_match(cell, '[-+]?[1-9][0-9]{0,2}\.[0-9]{3}') then 'point or thousands'
+            when try_cast(cell as double) is not null and not contains(cell, '_') then 'point'
+            when regexp_full_match(cell, '[-+]?[1-9][0-9]{0,2},[0-9]{3}') then 'comma or thousands'
+            when regexp_full_match(cell, '[-+]?[0-9]*,[0-9]+([eE][-+]?[0-9]+)?') then 'comma'
+            when regexp_full_match(cell, '[-+]?[0-9]{1,3}(,[0-9]{3})+(\.[0-9]+)?') then 'grouped point'
+            when regexp_full_match(cell, '[-+]?[0-9]{1,3}(\.[0-9]{3})+(,[0-9]+)?') then 'grouped comma'
+            when try_cast(cell as boolean) is not null then 'boolean'
+            when cell[5] = '-' and try_cast(cell as timestamp) is not null then 'time'
+            when cell[1] in ('{', '[') and json_valid(cell) then 'json'
+            else 'text'
+        end as shape,
+        "#row"
+    from (select $column as cell, "#row" from $rows)
+    where cell is not null
+)
+
+select shape, min("#row") as first_row
+from shapes
+group by shape
