@@ -1,0 +1,1 @@
+"""From parcels to scorecards. Nothing here sees a row, or may import `regional`."""

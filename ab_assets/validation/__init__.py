@@ -1,0 +1,1 @@
+"""`verify`: evidence that the merged scorecard is the one that pooled rows give."""

@@ -1,0 +1,22 @@
+"""A day's parcel, computed from a region's facts with no checkpoint, and written nowhere."""
+
+from datetime import date
+
+from ab_assets.boundary.parcel import Parcel
+from ab_assets.boundary.release import release
+from ab_assets.errors import InputError
+from ab_assets.regional.data_region import DataRegion
+from ab_assets.regional.engines import open_engine
+from ab_assets.regional.tallying.splitting import Order, carry_out
+
+
+def parcel_afresh(region: DataRegion, experiment: str, day: date, shards: int) -> Parcel:
+    inputs = region.inputs[experiment]
+    if problems := [*inputs.unreadable(), *inputs.problems(day)]:
+        raise InputError("\n".join(problems))
+    order = Order(inputs, {day: list(inputs.study.summarised)}, shards)
+    with open_engine(region.config, region.scratch, region.project.config.memory) as engine:
+        (result,) = carry_out([order], engine, f"{region.name}: verifying")
+    if isinstance(result, str):
+        raise InputError(result)
+    return release(inputs.study, region.name, day, result[day])

@@ -1,0 +1,46 @@
+"""Internal validation: inside each region, pseudo-regions must merge to the unsplit result."""
+
+from ab_assets.boundary.encoding import decode, encode
+from ab_assets.errors import InputError, NotReadyError
+from ab_assets.project import Project
+from ab_assets.regional.data_region import DataRegion
+from ab_assets.regional.regions import open_region
+from ab_assets.regional.tallying.splitting import fewest_shards
+from ab_assets.scorecard.analysis import regional_scorecard
+from ab_assets.scorecard.findings import Finding, Validation, precision_findings
+from ab_assets.validation.afresh import parcel_afresh
+
+PSEUDO_REGIONS = 7
+
+
+def verify_internal(project: Project, experiment: str) -> Validation:
+    study = project.study(experiment)
+    regions = [open_region(project, name) for name in project.local_regions if name in study.regions]
+    with_rows = [region for region in regions if isinstance(region, DataRegion) and region.present]
+    if not with_rows:
+        raise InputError(
+            f"Internal validation needs rows, and no region of `{experiment}` has any here. Run it in one."
+        )
+    findings: list[Finding] = []
+    checked = []
+    for region in with_rows:
+        with region.working():
+            region.read()
+            outlook = region.outlooks[experiment]
+            if outlook.problems:
+                raise InputError("\n".join(outlook.problems))
+            if not outlook.tokens:
+                continue
+            day = max(outlook.tokens)
+            fewest = fewest_shards(region.inputs[experiment], day, 1)
+            whole = regional_scorecard(study, parcel_afresh(region, experiment, day, fewest))
+            split = parcel_afresh(region, experiment, day, fewest * PSEUDO_REGIONS)
+            parcels = {"between pseudo-regions and the unsplit rows": decode(encode(split, study), study, region.store)}
+            if day in outlook.current:
+                parcels["between the stored parcel and the unsplit rows"] = outlook.outbox.get(day)
+        for what, parcel in parcels.items():
+            findings += precision_findings(region.name, regional_scorecard(study, parcel), whole, what)
+        checked.append(f"{region.name} on {day}")
+    if not checked:
+        raise NotReadyError(f"No region has a day of `{experiment}` yet. See `ab-assets status`.")
+    return Validation(f"{PSEUDO_REGIONS} pseudo-regions against the unsplit rows of {', '.join(checked)}", findings)
