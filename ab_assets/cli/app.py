@@ -1,26 +1,39 @@
 """The `ab-assets` program."""
 
+import logging
 import sys
 
 import typer
 
 from ab_assets.cli.fit import fit
-from ab_assets.errors import AbError
+from ab_assets.cli.options import ConfigOption
+from ab_assets.cli.reading import show, status, verify
+from ab_assets.cli.running import backfill, forget, run, ui
+from ab_assets.cli.starting import demo
+from ab_assets.errors import AbError, InputError
+from ab_assets.report.text import printable
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 
 
 @app.callback()
-def describe() -> None:
+def describe(context: typer.Context, config: ConfigOption = None) -> None:
     """A/B test scorecards for teams whose data may not leave its region."""
+    context.obj = config
 
 
-app.command()(fit)
+for command in (demo, run, backfill, status, show, verify, fit, forget, ui):
+    app.command()(command)
 
 
 def main() -> None:
+    messages = logging.getLogger("ab_assets")
+    messages.addHandler(logging.StreamHandler(sys.stderr))
+    messages.setLevel(logging.INFO)
+    messages.propagate = False
     try:
         app()
-    except AbError as error:
-        print(f"error: {error}", file=sys.stderr)
-        sys.exit(error.exit_status)
+    except (AbError, OSError) as error:
+        for line in str(error).splitlines():
+            print(f"error: {printable(line)}", file=sys.stderr)
+        sys.exit(error.exit_status if isinstance(error, AbError) else InputError.exit_status)

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from ab_assets.errors import InputError
+from ab_assets.report.text import aligned, printable
 
 
 def fit(
@@ -25,9 +26,10 @@ def fit(
 ) -> None:
     """Fit the Beta-Binomial model to a table of batches. Needs no workspace."""
     from ab_assets import bayes
+    from ab_assets.regional.reading.small_tables import read_small_table
 
     fitted = bayes.fit(
-        _read_columns(file),
+        read_small_table(file, [arm], [successes, trials]).columns,
         arm=arm,
         successes=successes,
         trials=trials,
@@ -46,27 +48,16 @@ def fit(
     print(json.dumps(report, allow_nan=False) if output_format == "json" else _as_text(report))
 
 
-def _read_columns(file: Path) -> dict[str, list[str]]:
-    import duckdb
-
-    try:
-        table = duckdb.connect().read_csv(str(file), header=True, all_varchar=True)
-        rows = table.fetchall()
-    except duckdb.Error:
-        raise InputError(f"cannot read {file} as a CSV file") from None
-    return {name: [row[i] or "" for row in rows] for i, name in enumerate(table.columns)}
-
-
 def _as_text(report: dict[str, Any]) -> str:
     control = report["control"]
     posteriors = {result["variant"]: result["posterior"] for result in report["results"]}
     arms = {control["variant"]: control} | {name: posterior["treatment"] for name, posterior in posteriors.items()}
-    blocks = [_aligned([_arm_row(name, arm) for name, arm in arms.items()])]
+    blocks = [aligned([_arm_row(name, arm) for name, arm in arms.items()])]
     if posteriors:
-        blocks.append(_aligned([_comparison_row(control["variant"], *each) for each in posteriors.items()]))
+        blocks.append(aligned([_comparison_row(control["variant"], *each) for each in posteriors.items()]))
     notes = {name: each["note"] for name, each in (posteriors or arms).items() if each["note"]}
     if notes:
-        blocks.append("\n".join(f"{_printable(name)}: {note}" for name, note in notes.items()))
+        blocks.append("\n".join(f"{printable(name)}: {note}" for name, note in notes.items()))
     return "\n\n".join(blocks)
 
 
@@ -98,14 +89,3 @@ def _comparison_row(control: str, name: str, posterior: dict[str, Any]) -> dict[
         "expected loss": f"{posterior['expected_loss']:.2g}",
         "sound": "yes" if posterior["sound"] else "NO",
     }
-
-
-def _aligned(rows: list[dict[str, str]]) -> str:
-    lines = [[_printable(cell) for cell in line] for line in (rows[0], *(row.values() for row in rows))]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
-
-
-def _printable(text: str) -> str:
-    """An arm's name must not steer the terminal."""
-    return text if text.isprintable() else repr(text)

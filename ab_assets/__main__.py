@@ -1,0 +1,3 @@
+from ab_assets.cli.app import main
+
+main()

@@ -1,0 +1,9 @@
+"""The Dagster code location, for the workspace in the working folder or at AB_ASSETS_CONFIG."""
+
+import dagster as dg
+
+from ab_assets.defs.building import definitions_of
+from ab_assets.project import Project
+
+# One process for a run: starting one for each asset takes longer than the work.
+defs = dg.Definitions.merge(definitions_of(Project.load()), dg.Definitions(executor=dg.in_process_executor))

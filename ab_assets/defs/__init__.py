@@ -1,0 +1,1 @@
+"""Dagster assets, checks, sensors and jobs. The only package that imports Dagster."""

@@ -1,0 +1,84 @@
+"""What all the assets share: daily partitions, run as one range."""
+
+import warnings
+from collections.abc import Callable, Iterable, Mapping
+from datetime import date
+from typing import Any
+
+import dagster as dg
+
+from ab_assets.config.calendar import Calendar, now
+from ab_assets.errors import InputError
+from ab_assets.pipeline.steps import AssetPath, Bounds, Step
+from ab_assets.project import Project
+
+EXPERIMENT_TAG = "ab-assets/experiment"
+
+Metadata = Mapping[str, Any]
+# For each day its metadata, or the reason that it could not be made.
+Work = Callable[[list[date], Bounds], Mapping[date, Metadata | str]]
+
+warnings.filterwarnings("ignore", category=dg.BetaWarning, message=".*backfill_policy")
+
+
+def daily_partitions(project: Project) -> dg.DailyPartitionsDefinition:
+    today = Calendar(project.config.timezone).day_of(now())
+    studies = project.studies.values()
+    # An experiment without times has its one day at once, even if that is yet to come.
+    last = max([today, *(study.spec.start for study in studies if not study.timed)])
+    return dg.DailyPartitionsDefinition(
+        start_date=str(min([today, *(study.spec.start for study in studies)])),
+        timezone=project.config.timezone,
+        end_offset=(last - today).days + 1,
+    )
+
+
+def range_tags(step: Step) -> dict[str, str]:
+    return {
+        "dagster/asset_partition_range_start": str(step.first),
+        "dagster/asset_partition_range_end": str(step.last),
+    }
+
+
+def asset_key(path: AssetPath) -> dg.AssetKey:
+    return dg.AssetKey(list(path))
+
+
+def safe_name(text: str) -> str:
+    """Dagster allows `-` in an asset's key, but not in the name of an op, group, job or sensor."""
+    return text.replace("_", "__").replace("-", "_") if "-" in text else text
+
+
+def daily_asset(
+    path: AssetPath, partitions: dg.DailyPartitionsDefinition, deps: Iterable[AssetPath], description: str, work: Work
+) -> dg.AssetsDefinition:
+    key = asset_key(path)
+
+    @dg.multi_asset(
+        name="__".join(map(safe_name, path)),
+        specs=[
+            dg.AssetSpec(
+                key,
+                deps=map(asset_key, deps),
+                description=description,
+                group_name=safe_name(path[0]),
+                partitions_def=partitions,
+            )
+        ],
+        backfill_policy=dg.BackfillPolicy.single_run(),
+    )
+    def asset(context: dg.AssetExecutionContext) -> None:
+        days = list(map(date.fromisoformat, context.partition_keys))
+        try:
+            outcomes = work(days, Bounds(experiment=context.run.tags.get(EXPERIMENT_TAG)))
+        except (InputError, OSError) as error:
+            outcomes = dict.fromkeys(days, str(error))
+        made = {str(day): outcome for day, outcome in outcomes.items() if not isinstance(outcome, str)}
+        if reasons := [outcome for outcome in outcomes.values() if isinstance(outcome, str)]:
+            for day, metadata in made.items():  # so that only the other days turn red
+                context.log_event(dg.AssetMaterialization(key, partition=day, metadata=metadata))
+            raise dg.Failure(reasons[0], metadata={"days not made": len(reasons)}, allow_retries=False)
+        for day, metadata in made.items():
+            context.add_asset_metadata(metadata, asset_key=key, partition_key=day)
+
+    return asset

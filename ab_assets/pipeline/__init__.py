@@ -1,0 +1,1 @@
+"""What is due, and the work that each asset stands for. `run` and the sensors both plan with this."""

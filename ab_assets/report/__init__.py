@@ -1,0 +1,1 @@
+"""Scorecards for people to read: terminal, HTML, CSV and Markdown."""

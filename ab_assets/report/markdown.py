@@ -1,0 +1,5 @@
+from ab_assets.documents import Document
+
+
+def markdown(card: Document) -> str:
+    return str(card["reason"])

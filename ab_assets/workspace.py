@@ -1,0 +1,154 @@
+"""The Python interface. The command line is built on it."""
+
+from __future__ import annotations
+
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from datetime import date
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ab_assets.config.consistency import unknown_name
+from ab_assets.config.models import GLOBAL
+from ab_assets.documents import Document
+from ab_assets.errors import InputError, NotReadyError
+from ab_assets.project import Project
+from ab_assets.report.scorecard import Scorecard
+from ab_assets.scorecard.findings import Tolerances, Validation
+from ab_assets.scorecard.store import ScorecardStore
+
+if TYPE_CHECKING:
+    import dagster
+
+    from ab_assets.pipeline.running import Materialise
+    from ab_assets.pipeline.steps import Bounds, Step
+
+log = logging.getLogger(__name__)
+
+PathLike = str | os.PathLike[str]
+
+
+class Workspace:
+    """A folder with an `ab.yaml`, which is read afresh for each call. Bad config or input raises `InputError`."""
+
+    def __init__(self, path: PathLike | None = None) -> None:
+        self._loaded = Project.load(path)
+        self.path = self._loaded.path
+        self._content = self.path.read_bytes()
+
+    def __repr__(self) -> str:
+        return f"Workspace({str(self.path)!r})"
+
+    def project(self, scope: str | None = None) -> Project:
+        if (content := self.path.read_bytes()) != self._content:
+            self._loaded, self._content = Project.load(self.path), content
+        return self._loaded.confined_to(scope)
+
+    def run(self, region: str | None = None) -> bool:
+        """Materialises all that is due, or that of one region, or of `"global"`. Says whether anything was."""
+        from ab_assets.pipeline.running import Run
+
+        project = self.project(region)
+        with _dagster_when_needed(project) as materialise:
+            return Run(project, materialise).carry_out()
+
+    def backfill(
+        self, first: date | str, last: date | str, region: str | None = None, experiment: str | None = None
+    ) -> bool:
+        """Materialises those days again, both ends included."""
+        from ab_assets.pipeline.running import Run
+        from ab_assets.pipeline.steps import Bounds
+
+        project = self.project(region)
+        bounds = Bounds(_day(first), _day(last), experiment and project.study(experiment).name)
+        if bounds.first > bounds.last:
+            raise InputError(f"The first day, {first}, is after the last, {last}. Swap them.")
+        with _dagster_when_needed(project) as materialise:
+            run = Run(project, materialise, bounds)
+            run.invalidate()
+            return run.carry_out()
+
+    def scorecard(self, experiment: str, day: date | str | None = None, region: str | None = None) -> Scorecard:
+        """By default the newest global one, or on a region's own host that region's. May raise `NotReadyError`."""
+        project = self.project(region)
+        study, scope = project.study(experiment), project.scope or GLOBAL
+        if scope != GLOBAL and scope not in study.regions:
+            raise InputError(f"In `{experiment}`, {unknown_name('region', scope, study.regions)}")
+        folder = project.layout.global_store if scope == GLOBAL else project.layout.store(scope)
+        store = ScorecardStore(folder, experiment)
+        days = store.days()
+        wanted = max(days, default=None) if day is None else _day(day)
+        if wanted and (scorecard := Scorecard.open(store, wanted)):
+            return scorecard
+        stored = f"There are {days[0]} to {days[-1]}." if days else "Run `ab-assets run`, and see `ab-assets status`."
+        raise NotReadyError(f"`{experiment}` has no {scope} scorecard{f' for {day}' if day else ''} yet. {stored}")
+
+    def status(self) -> Document:
+        from ab_assets.pipeline.status import status_of
+
+        return status_of(self.project())
+
+    def verify(
+        self,
+        experiment: str,
+        against: PathLike | None = None,
+        region_column: str | None = None,
+        tolerances: Tolerances | None = None,
+    ) -> Validation:
+        """Internal validation, or with `against` and `region_column` external."""
+        from ab_assets.validation.external import verify_external
+        from ab_assets.validation.internal import verify_internal
+
+        if against is None and region_column is None:
+            return verify_internal(self.project(), experiment)
+        if against is None or region_column is None:
+            raise InputError("External validation needs both the copy (--against) and its --region-column.")
+        return verify_external(
+            self.project(GLOBAL), experiment, Path(against), region_column, tolerances or Tolerances()
+        )
+
+    def forget(self, region: str, file: PathLike) -> tuple[int, int]:
+        """How many ids the file lists, and how many the store held. The next run restates the scorecards."""
+        from ab_assets.regional.data_region import DataRegion
+        from ab_assets.regional.forgetting import forget
+
+        project = self.project(region)
+        if region == GLOBAL or not project.config.regions[region].data:
+            raise InputError(f"`{region}` holds no ids. Name a region that has `data`.")
+        if not project.layout.data(region).exists():
+            raise InputError(f"The data of `{region}` is not here. Run this on its own host.")
+        return forget(DataRegion(project, region), Path(file))
+
+
+def build_definitions(path: PathLike | None = None) -> dagster.Definitions:
+    """A workspace's assets, checks, jobs and sensors, to merge into a Dagster project of your own."""
+    from ab_assets.defs.building import definitions_of
+
+    return definitions_of(Project.load(path))
+
+
+def _day(day: date | str) -> date:
+    try:
+        return date.fromisoformat(str(day)[:10] if isinstance(day, date) else day)
+    except ValueError:
+        raise InputError(f"`{day}` is not a day. Write it as year-month-day, such as 2026-03-14.") from None
+
+
+@contextmanager
+def _dagster_when_needed(project: Project) -> Iterator[Materialise]:
+    """A run with nothing to do never imports Dagster."""
+    with ExitStack() as stack:
+        opened: list[Materialise] = []
+
+        def materialise(step: Step, bounds: Bounds) -> list[str]:
+            from ab_assets.defs.materialising import materialiser
+
+            if not opened:
+                opened.append(stack.enter_context(materialiser(project)))
+            scopes = ", ".join(dict.fromkeys(path[0] for path in step.assets))
+            log.info("Materialising %s: %s%s.", scopes, step.first, f" to {step.last}" * (step.last != step.first))
+            return opened[0](step, bounds)
+
+        yield materialise
