@@ -1,13 +1,56 @@
-"""A scorecard in each of its formats."""
+"""A scorecard in each of its formats. Each imports its own library, so that `show` pays only for the one in use."""
+
+from __future__ import annotations
 
 import json
-from typing import Literal
+from typing import TYPE_CHECKING, Literal, get_args
 
+from ab_assets.errors import InputError
+from ab_assets.report import rows
 from ab_assets.scorecard.scorecard import StoredScorecard
+
+if TYPE_CHECKING:
+    import pandas
 
 Format = Literal["table", "json", "csv", "markdown", "html"]
 
 
 class Scorecard(StoredScorecard):
-    def render(self, format: Format) -> str:
-        return json.dumps(self.card, allow_nan=False)
+    def render(self, format: Format = "table") -> str:
+        match format:
+            case "table":
+                from ab_assets.report.terminal import terminal_text
+
+                return terminal_text(self)
+            case "json":
+                return json.dumps(self.card, indent=2, allow_nan=False) + "\n"
+            case "csv":
+                return rows.csv_text(self.card)
+            case "markdown":
+                from ab_assets.report.markdown import markdown
+
+                return markdown(self.card, self.sources)
+            case "html":
+                from ab_assets.report.html import scorecard_page
+
+                return scorecard_page(self)
+        raise InputError(f"There is no format `{format}`. There are: {', '.join(get_args(Format))}.")
+
+    def to_pandas(self) -> pandas.DataFrame:
+        """One row a result, with the columns of the CSV."""
+        import pandas
+
+        types = {column: int if column.endswith("_units") else float for column in rows.FIGURES}
+        return pandas.DataFrame(rows.rows(self.card), columns=rows.COLUMNS).astype(types)
+
+    def _repr_html_(self) -> str:
+        from ab_assets.report.html import notebook_frame
+
+        return notebook_frame(self)
+
+    def __str__(self) -> str:
+        return self.render()
+
+    def __repr__(self) -> str:
+        card = self.card
+        return f"<Scorecard {card['experiment']!r}, {card['scope']}, {card['day']}: {card['verdict']}>"

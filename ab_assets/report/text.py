@@ -1,9 +1,14 @@
 """Plain text for a terminal."""
 
+import re
+
+# Controls, line breaks, changes of direction and lone surrogates. Wide spaces and joiners belong to ordinary names.
+_STEERING = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
 
 def printable(text: str) -> str:
     """Users' text must not steer the terminal."""
-    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
+    return _STEERING.sub(lambda found: repr(found[0])[1:-1], text)
 
 
 def aligned(rows: list[dict[str, str]]) -> str:
