@@ -1,6 +1,7 @@
 """Internal validation: inside each region, pseudo-regions must merge to the unsplit result."""
 
 from ab_assets.boundary.encoding import decode, encode
+from ab_assets.documents import DamagedError
 from ab_assets.errors import InputError, NotReadyError
 from ab_assets.project import Project
 from ab_assets.regional.data_region import DataRegion
@@ -37,7 +38,11 @@ def verify_internal(project: Project, experiment: str) -> Validation:
             split = parcel_afresh(region, experiment, day, fewest * PSEUDO_REGIONS)
             parcels = {"between pseudo-regions and the unsplit rows": decode(encode(split, study), study, region.store)}
             if day in outlook.current:
-                parcels["between the stored parcel and the unsplit rows"] = outlook.outbox.get(day)
+                mend = f"Run `ab-assets backfill --from {study.spec.start} --to {day} --region {region.name}`"
+                try:
+                    parcels[f"between the stored parcel and the unsplit rows. {mend}"] = outlook.outbox.get(day)
+                except DamagedError as error:
+                    findings.append(Finding("drift", region.name, str(error)))
         for what, parcel in parcels.items():
             findings += precision_findings(region.name, regional_scorecard(study, parcel), whole, what)
         checked.append(f"{region.name} on {day}")

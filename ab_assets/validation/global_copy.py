@@ -1,0 +1,95 @@
+"""A global copy of the telemetry, read as a region of its own with its assignments filtered by the region column."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from datetime import date
+from pathlib import Path
+
+from ab_assets.config.layout import Layout
+from ab_assets.config.models import ASSIGNMENTS, RegionConfig
+from ab_assets.config.values import fold
+from ab_assets.documents import Document
+from ab_assets.errors import InputError
+from ab_assets.metrics.study import build_studies
+from ab_assets.project import Project
+from ab_assets.regional.data_region import DataRegion
+from ab_assets.regional.engines import CORES
+from ab_assets.regional.reading.sql import identifier, literal
+from ab_assets.regional.tallying.splitting import shards_for
+from ab_assets.scorecard.analysis import regional_scorecard
+from ab_assets.validation.afresh import parcel_afresh
+
+_COPY = "copy"
+
+
+@contextmanager
+def open_copy(project: Project, experiment: str, folder: Path, column: str) -> Iterator[GlobalCopy]:
+    """Ids of all regions pass through its store, so that lies in the copy, where they already are."""
+    try:
+        scratch = tempfile.TemporaryDirectory(prefix=".ab-verify-", dir=folder)
+    except OSError as error:
+        raise InputError(
+            f"Cannot make a scratch folder in {folder} ({error.strerror}), and its ids may go nowhere else. "
+            "Give --against a folder that you can write to; it may hold links to the files."
+        ) from None
+    with scratch as store:
+        place = {"data": str(folder.absolute()), "store": str(Path(store).absolute())}
+        yield GlobalCopy(project, experiment, RegionConfig.model_validate(place), column)
+
+
+@dataclass(frozen=True)
+class GlobalCopy:
+    project: Project
+    experiment: str
+    place: RegionConfig
+    column: str
+
+    def complete_through(self) -> date | None:
+        region = self._read(self._tagged([], among=False))
+        inputs = region.inputs[self.experiment]
+        for table in inputs.tables.values():
+            if not table.entries and not table.failures:
+                raise InputError(
+                    f"No file in {region.data} matches `{table.plan.key}.files`. Lay it out like a region."
+                )
+        for name, entry in inputs.tables[ASSIGNMENTS].entries.items():
+            if fold(self.column) in map(fold, entry.contents.absent.get("where", ())):
+                raise InputError(f"{region.data / name} has no column `{self.column}`. Check --region-column.")
+        outlook = region.outlooks[self.experiment]
+        if outlook.problems:
+            raise InputError("\n".join(outlook.problems))
+        return outlook.through
+
+    def scorecard(self, day: date, regions: Sequence[str], *, among: bool) -> Document:
+        """Of the units tagged with those regions, or of those with any other tag."""
+        region = self._read(self._tagged(regions, among=among))
+        inputs = region.inputs[self.experiment]
+        parcel = parcel_afresh(region, self.experiment, day, shards_for(inputs, day, CORES))
+        return regional_scorecard(inputs.study, parcel)
+
+    def _tagged(self, regions: Sequence[str], *, among: bool) -> str:
+        """Always names the column, so that its absence is noticed."""
+        tag = f"coalesce(lower(trim({identifier(self.column)}::varchar)), '')"
+        listed = " or ".join(f"{tag} = {literal(fold(region))}" for region in regions) or f"{tag} is null"
+        return listed if among else f"not ({listed})"
+
+    def _read(self, condition: str) -> DataRegion:
+        config = self.project.config
+        assert config.assignments
+        where = " and ".join(f"({text}\n)" for text in (config.assignments.where, condition) if text)
+        assignments = config.assignments.model_copy(
+            update={"where": where, "text": (*config.assignments.text, self.column)}
+        )
+        spec = config.experiments[self.experiment].model_copy(update={"regions": None, "segments": ()})
+        config = config.model_copy(
+            update={"regions": {_COPY: self.place}, "assignments": assignments, "experiments": {self.experiment: spec}}
+        )
+        layout = Layout(self.project.layout.root, config)
+        project = replace(self.project, config=config, layout=layout, studies=build_studies(config), scope=None)
+        region = DataRegion(project, _COPY)
+        region.read()
+        return region
