@@ -8,10 +8,6 @@ from ab_assets.documents import Document
 from ab_assets.report import figures
 
 MOST_SEGMENTS = 12  # shown of one column; CSV and JSON have them all
-METRICS_GUIDE = (
-    "Intervals (95%) and p are for a single look. Better and worse are stricter: "
-    "they allow for daily looks and for the number of goals, guardrails and arms."
-)
 SEGMENTS_GUIDE = (
     "Segments are leads to follow up. They are not corrected for their number and never decide the verdict."
 )
@@ -127,10 +123,26 @@ def metric_panels(card: Document) -> list[Panel]:
     ]
 
 
+def metrics_guide(card: Document) -> str:
+    guide = (
+        "Intervals (95%) and p are for a single look. Better and worse are stricter: "
+        "they allow for daily looks and for the number of goals, guardrails and arms."
+    )
+    if any(_is_adjusted(result) for result in whole_results(card)):
+        guide += " With CUPED or a percentile, a lift may differ from the ratio of the two values."
+    return guide
+
+
+def _is_adjusted(result: Document) -> bool:
+    if not result["se"]:
+        return False
+    return bool(abs(result["treatment"]["value"] - result["control"]["value"] - result["diff"]) > result["se"] / 100)
+
+
 def region_panels(card: Document) -> list[Panel]:
     panels = []
     for result in whole_results(card):
-        if result.get("by_region"):
+        if len(result.get("by_region", ())) > 1:
             whole = result | {"note": None}
             effects = [Effect("Global", whole), *(Effect(own["region"], whole | own) for own in result["by_region"])]
             remark = _agreement(result["p_regions_differ"])

@@ -8,26 +8,38 @@ _SMALLEST_P = 0.0001
 _DIGITS_OF_A_DOUBLE = 17
 
 
+def _exponent(value: float, digits: int) -> int:
+    return int(f"{value:.{digits - 1}e}".partition("e")[2])
+
+
 def number(value: float, digits: int = 4, sign: str = "") -> str:
     """At least `digits` significant digits, and all those before the point."""
     if value == 0:
         return "0"
-    scientific = f"{value:{sign}.{digits - 1}e}"
-    exponent = int(scientific.partition("e")[2])
-    return f"{value:{sign},.{max(digits - 1 - exponent, 0)}f}" if -7 < exponent < 15 else scientific
+    exponent = _exponent(value, digits)
+    if -7 < exponent < 15:
+        return f"{value:{sign},.{max(digits - 1 - exponent, 0)}f}"
+    return f"{value:{sign}.{digits - 1}e}"
 
 
-def values(listed: Sequence[float | None], *, share: bool = False, digits: int = 4) -> list[str]:
+def values(listed: Sequence[float | None], *, share: bool = False) -> list[str]:
     """With as many digits as it takes for values that differ to look different. Shares are percentages."""
     scale, unit = (100, "%") if share else (1, "")
-    known = {value * scale for value in listed if value is not None}
-    while digits < _DIGITS_OF_A_DOUBLE and len({float(number(v, digits).replace(",", "")) for v in known}) < len(known):
-        digits += 1
-    whole = all(float(value).is_integer() and abs(value) < 1e15 for value in known)
-    return [
-        MISSING if value is None else (f"{value * scale:,.0f}" if whole else number(value * scale, digits)) + unit
-        for value in listed
-    ]
+    known = {value: value * scale for value in listed if value is not None}
+    for digits in range(4, _DIGITS_OF_A_DOUBLE + 1):
+        texts = _alike(list(known.values()), digits)
+        if len({float(text.replace(",", "")) for text in texts}) == len(known):
+            break
+    shown = dict(zip(known, texts, strict=True))
+    return [MISSING if value is None else shown[value] + unit for value in listed]
+
+
+def _alike(listed: list[float], digits: int) -> list[str]:
+    """To the same decimal place, unless that would leave a small one under two digits."""
+    if all(value % 1 == 0 and abs(value) < 1e15 for value in listed):
+        return [number(value, 1) for value in listed]
+    largest = _exponent(max(map(abs, listed)), digits)
+    return [number(value, max(digits - largest + _exponent(value, digits), 2)) for value in listed]
 
 
 def difference(value: float | None, *, share: bool = False) -> str:

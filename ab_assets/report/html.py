@@ -41,7 +41,8 @@ def index_page(entries: Sequence[Document], pending: Sequence[str]) -> str:
 def notebook_frame(scorecard: StoredScorecard) -> str:
     """A frame keeps the page's styles and the notebook's apart. The line above it stays where frames are stripped."""
     card = scorecard.card
-    return Markup(
+    frame = Markup(
         '<p><b>{0}: {1}.</b> {2}</p><iframe title="Scorecard of {0}" sandbox srcdoc="{3}" '
         'style="width:100%;height:720px;border:0;resize:vertical"></iframe>'
     ).format(printable(card["experiment"]), card["verdict"], printable(card["reason"]), scorecard_page(scorecard))
+    return str(frame)  # Markup would escape whatever it is joined to

@@ -38,7 +38,7 @@ def _blocks(card: Document, sources: Document | None) -> Iterator[str | None]:
         rows = ((f"{e.label} ({e.purpose})" if e.purpose else e.label, *_cells(e), _finding(e)) for e in panel.effects)
         yield _table(["Metric", *_HEADINGS, "Result"], rows)
         yield _list(panel.notes)
-    yield effects.METRICS_GUIDE
+    yield effects.metrics_guide(card)
     yield from _breakdown("By region", "Region", effects.region_panels(card))
     yield from _breakdown("Segments", "Segment", effects.segment_panels(card), effects.SEGMENTS_GUIDE)
     if listed := beliefs(card):

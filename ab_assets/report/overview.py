@@ -89,7 +89,7 @@ def _arrival(source: Document) -> tuple[str, str, bool]:
         return figures.MISSING, "", False
     overdue = delay - source["due_hours"]
     state = f"{figures.duration(overdue)} late" if overdue > 0 else "on time"
-    return state, f"took {figures.duration(delay)} of {figures.duration(source['due_hours'])} allowed", overdue > 0
+    return state, f"(took {figures.duration(delay)})", overdue > 0
 
 
 def checks(card: Document) -> list[Check]:

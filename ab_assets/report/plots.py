@@ -61,7 +61,7 @@ def density(belief: Belief) -> Density:
 
 def trends(scorecard: StoredScorecard) -> list[Trend]:
     card = scorecard.card
-    series = [(r, scorecard.trend[r["metric"], r["variant"]]) for r in effects.whole_results(card)]
+    series = [(r, scorecard.trend.get((r["metric"], r["variant"]), [])) for r in effects.whole_results(card)]
     return [_trend(card, r, days) for r, days in series if sum(day["lift"] is not None for day in days) > 1]
 
 

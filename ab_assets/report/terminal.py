@@ -55,13 +55,15 @@ def _aligned(rows: Sequence[Sequence[str | Text]], sides: str) -> list[Text]:
     """`sides` has a < or a > for each column after the first, which holds names."""
     cells = [[cell if isinstance(cell, Text) else _text(cell) for cell in row] for row in rows]
     widths = [max(cell.cell_len for cell in column) for column in zip(*cells, strict=True)]
-    room = max(min(widths[0], _NAME, _WIDTH - sum(width + 2 for width in widths[1:])), 0)
+    wanted, spare = min(widths[0], _NAME), _WIDTH - sum(widths[1:])
+    gap = 2 if spare - 2 * len(sides) >= wanted else 1
+    room = max(min(wanted, spare - gap * len(sides)), 0)
     lines = []
     for name, *others in cells:
         line = Text.assemble(name, "\n" + " " * room if name.cell_len > room else " " * (room - name.cell_len))
         for cell, width, side in zip(others, widths[1:], sides, strict=True):
             cell.align("left" if side == "<" else "right", width)
-            line.append("  ").append(cell)
+            line.append(" " * gap).append(cell)
         line.rstrip()
         lines.append(line)
     return lines
@@ -135,7 +137,7 @@ def _metrics(scorecard: StoredScorecard) -> Lines:
     for panel in effects.metric_panels(card):
         yield _heading(f"Metrics: {panel.title}")
         headings = [_text(heading, "dim") for heading in ("", "control", "treatment", "lift", _axis(panel.reach), "p")]
-        rows = [
+        rows: list[Sequence[str | Text]] = [
             (f"  {e.label}", *e.values, _text(e.change, _style(card, e)), _bar(card, e, panel.reach), e.p)
             for e in panel.effects
         ]
@@ -143,10 +145,18 @@ def _metrics(scorecard: StoredScorecard) -> Lines:
         yield head
         for line, effect in zip(lines, panel.effects, strict=True):
             yield line
-            interval = effect.interval and f"95%: {effect.interval}"
-            yield _aside(" · ".join(filter(None, [effect.purpose, effect.finding, interval, effect.sensitivity])), 4)
+            yield from (_aside(text, 4) for text in _details(effect))
         yield from map(_aside, panel.notes)
-    yield _aside(effects.METRICS_GUIDE)
+    yield _aside(effects.metrics_guide(card))
+
+
+def _details(effect: Effect) -> list[str]:
+    interval = effect.interval and f"95%: {effect.interval}"
+    halves = [
+        " · ".join(filter(None, half)) for half in ((effect.purpose, effect.finding), (interval, effect.sensitivity))
+    ]
+    line = " · ".join(filter(None, halves))
+    return [line] if len(line) <= _WIDTH - 4 else halves
 
 
 def _breakdowns(scorecard: StoredScorecard) -> Lines:
@@ -179,7 +189,11 @@ def _posteriors(scorecard: StoredScorecard) -> Lines:
 def _trend(scorecard: StoredScorecard) -> Lines:
     card, rows = scorecard.card, []
     for result in effects.whole_results(card):
-        points = [point for point in scorecard.trend[result["metric"], result["variant"]] if point["lift"] is not None]
+        points = [
+            point
+            for point in scorecard.trend.get((result["metric"], result["variant"]), [])
+            if point["lift"] is not None
+        ]
         if len(points) > 1 and effects.is_leading(card, result):
             shown = points[:: -math.ceil(len(points) / _MOST_SPARKS)][::-1]
             lifts = [point["lift"] for point in shown]
