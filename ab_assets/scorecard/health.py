@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from ab_assets.boundary.parcel import Parcel, Tally
 from ab_assets.documents import Document
 from ab_assets.metrics.study import Study
+from ab_assets.metrics.summary import Totals
 from ab_assets.stats.chi_square import sample_ratio_holds, sample_ratio_p
 
 CHECKS = {
@@ -63,7 +64,7 @@ def _rare(count: int, tally: Tally, what: str) -> Document:
 def _missing_values(study: Study, tallies: dict[str, Tally]) -> Document:
     count, faults = 0, []
     for region, tally in tallies.items():
-        readings = {}  # metrics may share one, whose NULLs count once
+        readings: Totals[str] = {}  # metrics may share one, whose NULLs count once
         for key, metric in tally.metrics.items():
             readings |= metric.values
             if any(nulls and nulls == rows for rows, nulls in metric.values.values()):
@@ -73,7 +74,11 @@ def _missing_values(study: Study, tallies: dict[str, Tally]) -> Document:
 
 
 def _missing_ids(tallies: dict[str, Tally]) -> Document:
-    tables = [(region, name, *counts) for region, tally in tallies.items() for name, counts in tally.tables.items()]
+    tables = [
+        (region, name, rows, missing)
+        for region, tally in tallies.items()
+        for name, (rows, missing) in tally.tables.items()
+    ]
     faults = [
         f"no row of {name} has an id in {region}" for region, name, rows, missing in tables if 0 < rows == missing
     ]

@@ -68,7 +68,8 @@ def _results(
 
 
 def _arm(estimate: Estimate) -> Document:
-    return {"units": estimate.units, "value": estimate.value, "sd": estimate.sd, "se": estimate.se}
+    figures = {"units": estimate.units, "value": estimate.value, "sd": estimate.sd, "se": estimate.se}
+    return figures | dict(zip(("low", "high"), estimate.interval, strict=True)) if estimate.interval else figures
 
 
 def _always_valid(diff: float | None, se: float | None, units: int, planned_units: int) -> Document:

@@ -7,7 +7,7 @@ from ab_assets.documents import Document
 from ab_assets.metrics.study import Study
 
 LEVEL = 0.05
-DAILY_LOOKS_SHARE = 0.5  # of LEVEL; the rest is for the fixed-horizon test on the last day. See docs/methods.md.
+DAILY_LOOKS_SHARE = 0.3  # of LEVEL; the rest is for the fixed-horizon test on the last day. See docs/methods.md.
 
 
 @dataclass(frozen=True)
@@ -21,13 +21,18 @@ class Levels:
         return result["p"] is not None and (result["p_sequential"] < self.sequential or result["p"] < self.fixed)
 
 
-def levels(study: Study, day: date) -> Levels:
-    tests = max(len({*study.spec.goals, *study.spec.guardrails}), 1) * (len(study.variants) - 1)
+def levels(study: Study, day: date, daily_share: float = DAILY_LOOKS_SHARE) -> Levels:
+    tests = max(len({*study.spec.goals, *study.spec.guardrails}), 1) * _treatments(study)
     level = LEVEL / tests
     if study.last_day == study.spec.start:  # the only look
         return Levels(0, level)
-    daily = level * DAILY_LOOKS_SHARE
+    daily = level * daily_share
     return Levels(daily, level - daily if day == study.last_day else 0)
+
+
+def _treatments(study: Study) -> int:
+    """An arm of weight 0 is switched off: it takes none of the error budget, and cannot hold back a `stop`."""
+    return max(sum(weight > 0 for weight in study.weights[1:]), 1)
 
 
 def outcome(result: Document, levels: Levels) -> str | None:
@@ -43,7 +48,7 @@ def verdict_of(study: Study, day: date, health: dict[str, Document], results: li
     deciding = [result for result in results if result["role"]]
     worse = [result for result in deciding if result["outcome"] == "worse"]
     harmful = {result["variant"] for result in worse}
-    if len(harmful) == len(study.variants) - 1:
+    if len(harmful) == _treatments(study):
         return "stop", f"{_changes(worse)}."
     gains = [r for r in deciding if r["role"] == "goal" and r["outcome"] == "better" and r["variant"] not in harmful]
     if gains:

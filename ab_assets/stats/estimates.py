@@ -10,6 +10,7 @@ import scipy
 
 Z_95 = NormalDist().inv_cdf(0.975)
 _Z_POWER = NormalDist().inv_cdf(0.8)
+_ROUNDING = 1e-13  # of the sd: values that cancel leave a mean below this, in place of 0
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Estimate:
     se: float | None = None
     sampling: Sampling | None = None
     note: str | None = None
+    interval: tuple[float, float] | None = None  # a percentile's own, which is not symmetric about its value
 
     @property
     def sd(self) -> float | None:
@@ -59,7 +61,7 @@ def compare(control: Estimate, treatment: Estimate) -> Comparison:
     if a is None or b is None:
         return Comparison(note=control.note if a is None else treatment.note)
     diff = b.centre - a.centre
-    scale = abs(a.base) if control.value else 0.0
+    scale = abs(a.base) if abs(control.value or 0) > _ROUNDING * (control.sd or 0) else 0.0
     lift = diff / scale if scale else None
     if a.variance is None or b.variance is None:
         return Comparison(diff, lift=lift, note=control.note if a.variance is None else treatment.note)

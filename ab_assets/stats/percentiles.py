@@ -16,7 +16,12 @@ from ab_assets.stats.frequencies import Frequencies
 def percentile(buckets: NDArray[np.int64], counts: NDArray[np.int64], at: float) -> float:
     """The smallest value with at least `at` percent of the rows at or below it."""
     running = np.cumsum(counts)
-    place = np.searchsorted(running, math.ceil(Fraction(str(at)) * int(running[-1]) / 100))
+    return _ranked(buckets, running, math.ceil(Fraction(str(at)) * int(running[-1]) / 100))
+
+
+def _ranked(buckets: NDArray[np.int64], running: NDArray[np.int64], rank: int) -> float:
+    """The value of that row in ascending order, counting from 1; past either end, of the row at the end."""
+    place = np.searchsorted(running, min(max(rank, 1), running[-1]))
     return float(to_values(buckets[place : place + 1])[0])
 
 
@@ -64,11 +69,14 @@ def _estimate(units: int, arm: Frequencies, at: float) -> Estimate:
     near = _around(middles, share)
     errors = [(_share_error(units, arm, end) + _share_error(units, arm, end + 1)) / 2 for end in near]
     reach = Z_95 * float(np.interp(share, middles[near], errors))
-    if len(rows) > 1 and (reach == 0 or share - reach < 0 or share + reach > 1):
+    if np.count_nonzero(rows) > 1 and (reach == 0 or share - reach < 0 or share + reach > 1):
         note = f"Too few values for an interval around the percentile at {at:g}."
         return Estimate(units, value, None, Sampling(centre, centre), note)
     se = (interpolated(share + reach) - interpolated(share - reach)) / (2 * Z_95)
-    return Estimate(units, value, se, Sampling(centre, centre, se**2, se**2, se**2))
+    # Outwards, and one more at the top: with k rows at or below the true percentile, it lies before row k + 1.
+    ranks = math.floor(total * (share - reach)), math.ceil(total * (share + reach)) + 1
+    low, high = (_ranked(arm.values, running, rank) for rank in ranks)
+    return Estimate(units, value, se, Sampling(centre, centre, se**2, se**2, se**2), interval=(low, high))
 
 
 def _around(middles: NDArray[np.float64], level: float) -> list[int]:

@@ -1,0 +1,1 @@
+"""Simulated experiments through the product's own summaries, merge, tests and verdict."""

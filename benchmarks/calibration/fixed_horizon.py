@@ -1,0 +1,139 @@
+"""False positives and coverage of the 95% test and intervals, for each metric kind and option."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.random import Generator
+
+from ab_assets.boundary.parcel import Cells, Segment
+from ab_assets.documents import Document
+from ab_assets.metrics.study import Study
+from ab_assets.metrics.summary import Summary
+from ab_assets.scorecard.analysis import merged
+from ab_assets.scorecard.results import results_of
+from ab_assets.stats.moments import Floats
+from benchmarks.calibration import populations as units
+from benchmarks.calibration.simulation import END, REGION_SHARES, Population, parcels_of, study_of, summarise, tally_of
+
+GAIN = 0.1
+_Arm = list[dict[Segment | None, Summary]]  # for each region
+
+
+@dataclass(frozen=True)
+class Scenario:
+    metric: str
+    data: str
+    spec: Document
+    population: Population
+    tied: bool = False  # may have fewer false positives than planned
+    segmented: bool = False
+    size: int = 1  # times the units in an arm
+
+    @cached_property
+    def study(self) -> Study:
+        return study_of({"metric": self.spec}, segments=["platform"] if self.segmented else [])
+
+
+@dataclass(frozen=True)
+class Rates:
+    """Of the experiments that had a test."""
+
+    tested: float
+    false_positives: float
+    covers_diff: float
+    covers_lift: float | None
+
+
+_MEAN = {"kind": "mean", "sum": "x"}
+_PROPORTION = {"kind": "proportion"}
+_RATIO = {"kind": "ratio", "sum": "x", "per": {"count": "*"}}
+_OF_UNITS, _OF_ROWS = {"kind": "percentile", "sum": "x"}, {"kind": "percentile", "each": "x"}
+_CUPED = {"cuped": "14d"}
+SCENARIOS = [
+    Scenario("mean", "skewed", _MEAN, units.skewed),
+    Scenario("mean", "90% zeros", _MEAN, units.mostly_zero),
+    Scenario("mean", "five levels", _MEAN, units.stars),
+    Scenario("mean, `cap: 100`", "90% zeros", _MEAN | {"cap": 100}, units.mostly_zero),
+    Scenario("mean, `cap: p99`", "skewed", _MEAN | {"cap": "p99"}, units.skewed),
+    Scenario("mean, `cap: p99`", "90% zeros", _MEAN | {"cap": "p99"}, units.mostly_zero),
+    Scenario("mean, `cuped`", "skewed", _MEAN | _CUPED, units.spend_and_past),
+    Scenario("mean, `cuped`, `cap: 100`", "skewed", _MEAN | _CUPED | {"cap": 100}, units.spend_and_past),
+    Scenario("mean, `window: 7d`", "mostly zeros", _MEAN | {"window": "7d"}, units.first_week),
+    Scenario("mean, `cap: p99`, a segment", "skewed", _MEAN | {"cap": "p99"}, units.skewed, segmented=True),
+    Scenario("proportion", "5% convert", _PROPORTION, units.orders),
+    Scenario("proportion, `cuped`", "24% convert", _PROPORTION | _CUPED, units.orders_and_past),
+    Scenario("ratio", "clustered", _RATIO, units.clicks),
+    Scenario("ratio", "skewed, 81% zeros", _RATIO, units.order_value),
+    Scenario("ratio, `cuped`", "clustered", _RATIO | _CUPED, units.clicks_and_past),
+    Scenario("ratio, `cuped`, a segment", "clustered", _RATIO | _CUPED, units.clicks_and_past, segmented=True),
+    Scenario("p50 over units", "skewed", _OF_UNITS | {"at": 50}, units.skewed),
+    Scenario("p95 over units", "skewed", _OF_UNITS | {"at": 95}, units.skewed),
+    Scenario("p99 over units", "skewed", _OF_UNITS | {"at": 99}, units.skewed),
+    Scenario("p99 over units", "skewed, 5 times the units", _OF_UNITS | {"at": 99}, units.skewed, size=5),
+    Scenario("p50 over units", "five levels", _OF_UNITS | {"at": 50}, units.stars, tied=True),
+    Scenario("p50 over units", "90% zeros", _OF_UNITS | {"at": 50}, units.mostly_zero, tied=True),
+    Scenario("p95 over units", "90% zeros", _OF_UNITS | {"at": 95}, units.mostly_zero, tied=True),
+    Scenario("p50 over rows", "clustered, skewed", _OF_ROWS | {"at": 50}, units.skewed_rows),
+    Scenario("p95 over rows", "clustered, skewed", _OF_ROWS | {"at": 95}, units.skewed_rows),
+    Scenario("p50 over rows", "clustered, coarse steps", _OF_ROWS | {"at": 50}, units.stepped_rows, tied=True),
+    Scenario("p95 over rows", "clustered, coarse steps", _OF_ROWS | {"at": 95}, units.stepped_rows, tied=True),
+]
+
+
+def measure(scenario: Scenario, experiments: int, arm_units: int, random: Generator) -> Rates:
+    """Each experiment is run twice on one control: against an A/A arm, and against one with a planted effect."""
+    arm_units *= scenario.size
+    base, changed = true_values(scenario, 1000 * arm_units, random)
+    same, planted = [], []
+    for _ in range(experiments):
+        control = _arm(scenario, arm_units, 0, random)
+        same.append(_result(scenario, control, _arm(scenario, arm_units, 0, random)))
+        planted.append(_result(scenario, control, _arm(scenario, arm_units, GAIN, random)))
+    alarms = [result["p"] < 0.05 for result in same if result["p"] is not None]
+    diffs = [r["low"] <= changed - base <= r["high"] for r in planted if r["low"] is not None]
+    lifts = [r["lift_low"] <= changed / base - 1 <= r["lift_high"] for r in planted if r["lift_low"] is not None]
+    return Rates(len(alarms) / experiments, np.mean(alarms), np.mean(diffs), np.mean(lifts) if lifts else None)
+
+
+def _arm(scenario: Scenario, arm_units: int, gain: float, random: Generator) -> _Arm:
+    metric = scenario.study.metrics["metric"]
+    # A window or a segment keeps half of the units, and the half is to have the stated size.
+    drawn = arm_units * (2 if scenario.segmented or metric.closes_after else 1)
+    regions: _Arm = []
+    for share in REGION_SHARES.values():
+        measures = scenario.population(random, round(drawn * share), gain)
+        regions.append({None: summarise(metric, measures)})
+        if scenario.segmented:
+            inside = random.random(len(measures[0])) < 0.5
+            regions[-1]["platform", "ios"] = summarise(metric, [values[inside] for values in measures])
+    return regions
+
+
+def _result(scenario: Scenario, control: _Arm, treatment: _Arm) -> Document:
+    study = scenario.study
+    cells: list[Cells] = [{key: [a[key], b[key]] for key in a} for a, b in zip(control, treatment, strict=True)]
+    parcels = parcels_of(study, END, [tally_of(study, {"metric": own}) for own in cells])
+    return results_of(study, parcels, merged(study, parcels))[-1]
+
+
+def true_values(scenario: Scenario, size: int, random: Generator) -> tuple[float, float]:
+    """Without and with the effect, by plain NumPy on a large draw."""
+    spec, seed = scenario.spec, random.integers(2**62)
+    arms = [scenario.population(np.random.default_rng(seed), size, gain) for gain in (0, GAIN)]
+    cap = spec.get("cap", 1 if spec["kind"] == "proportion" else np.inf)
+    if isinstance(cap, str):
+        pooled = np.concatenate([arm[0] for arm in arms])
+        cap = np.percentile(pooled[pooled != 0], float(cap[1:]))
+
+    def value(measures: units.Measures) -> float:
+        if spec["kind"] == "percentile":
+            return _mid_percentile(measures[0][np.isfinite(measures[0])], spec["at"])
+        return float(np.minimum(measures[0], cap).mean() / (measures[1].mean() if spec["kind"] == "ratio" else 1))
+
+    return value(arms[0]), value(arms[1])
+
+
+def _mid_percentile(values: Floats, at: float) -> float:
+    levels, counts = np.unique(values, return_counts=True)
+    return float(np.interp(at / 100, (np.cumsum(counts) - counts / 2) / len(values), levels))

@@ -1,0 +1,62 @@
+"""From generated measures to a scorecard's results, by the path that a region's units take."""
+
+from collections.abc import Callable, Sequence
+from datetime import date
+from functools import reduce
+from operator import add
+
+import numpy as np
+from numpy.random import Generator
+
+from ab_assets.boundary.parcel import Cells, MetricTally, Parcel, Tally
+from ab_assets.boundary.release import release
+from ab_assets.config.models import Config
+from ab_assets.documents import Document
+from ab_assets.metrics.metric import Metric
+from ab_assets.metrics.study import Study, build_studies
+from ab_assets.metrics.summary import Summary
+from ab_assets.stats.buckets import to_buckets
+from ab_assets.stats.moments import Floats
+from ab_assets.stats.ranks import UnitRows
+from benchmarks.calibration.populations import Measures
+
+Population = Callable[[Generator, int, float], Measures]
+
+REGION_SHARES = {"eu": 0.5, "us": 0.3, "jp": 0.2}
+START, END = date(2026, 3, 1), date(2026, 3, 14)
+
+
+def study_of(metrics: dict[str, Document], **experiment: object) -> Study:
+    config = {
+        "unit": "user",
+        "regions": {name: {"data": name} for name in REGION_SHARES},
+        "assignments": {"files": "assignments", "variant": "variant", "time": "at"},
+        "sources": {"events": {"files": "events", "time": "at"}},
+        "metrics": {name: {"source": "events", **spec} for name, spec in metrics.items()},
+        "experiments": {"trial": {"start": str(START), "end": str(END), "variants": {"a": 1, "b": 1}, **experiment}},
+    }
+    return build_studies(Config.model_validate(config))["trial"]
+
+
+def summarise(metric: Metric, measures: Measures) -> Summary:
+    return metric.summarise([_rows(measure) if measure.ndim == 2 else measure for measure in measures], None)
+
+
+def _rows(padded: Floats) -> UnitRows:
+    ascending = np.sort(padded, axis=1)
+    present = np.isfinite(ascending)
+    return UnitRows(present.sum(axis=1), to_buckets(ascending[present]))
+
+
+def merged_arm(metric: Metric, population: Population, random: Generator, units: int) -> Summary:
+    sizes = (round(units * share) for share in REGION_SHARES.values())
+    return reduce(add, (summarise(metric, population(random, size, 0)) for size in sizes))
+
+
+def tally_of(study: Study, cells: dict[str, Cells]) -> Tally:
+    units = tuple(arm.moments.count for arm in next(iter(cells.values()))[None])
+    return Tally(units, metrics={study.metrics[name].fingerprint: MetricTally(own) for name, own in cells.items()})
+
+
+def parcels_of(study: Study, day: date, tallies: Sequence[Tally]) -> list[Parcel]:
+    return [release(study, region, day, tally) for region, tally in zip(REGION_SHARES, tallies, strict=True)]

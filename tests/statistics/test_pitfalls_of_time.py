@@ -1,0 +1,43 @@
+"""Windows, time zones and clock changes."""
+
+import pandas as pd
+from kit.workspaces import cli, result, run
+from small_trials import SPEND, arms, day, orders_of, trial, write_trial
+
+USERS = arms(a=[0, 0], b=[0, 0]).assign(entered=day(1), region="eu")
+INSTANT = pd.Timedelta(microseconds=1)
+
+
+def test_a_second_assignment_does_not_move_the_window(tmp_path):
+    users = pd.concat([USERS, USERS.head(1).assign(entered=day(5))])
+    times = {day(1) - INSTANT: 1, day(1): 2, day(3): 4, day(8) - INSTANT: 8, day(8): 16, day(10): 32}
+    orders = orders_of(*((0, time, amount) for time, amount in times.items()))
+    control = result(trial(tmp_path, users, orders, {"week": SPEND | {"window": "7d"}}), "week")["control"]
+    assert (control["units"], control["value"]) == (2, (2 + 4 + 8) / 2)
+
+
+def test_a_unit_counts_only_once_its_window_has_closed(tmp_path):
+    users = USERS.assign(entered=[day(1), day(7), day(1), day(1)])
+    orders = orders_of((0, day(7), 1), (0, day(8), 2), (1, day(10), 4))
+    metrics = {"eighth": SPEND | {"window": ["7d", "8d"]}, "all": SPEND}
+    workspace = run(write_trial(tmp_path, users, orders, metrics))
+    card = workspace.scorecard("trial", "2026-03-10")
+    assert [result(card, name)["control"]["units"] for name in metrics] == [1, 2]
+    assert result(card, "eighth")["control"]["value"] == 2
+    early = result(workspace.scorecard("trial", "2026-03-08"), "eighth")
+    assert (early["control"]["units"], early["control"]["value"]) == (0, None)
+    assert early["note"]
+
+
+def test_days_follow_the_time_zone_through_a_clock_change_on_any_machine(tmp_path):
+    """Berlin's 29 March has 23 hours, and ends at 22:00 UTC."""
+    times = {"28 22:59": 1, "28 23:30": 2, "29 21:59": 4, "29 22:00": 8}
+    orders = orders_of(*((0, pd.Timestamp(f"2026-03-{time}Z"), amount) for time, amount in times.items()))
+    users = USERS.assign(entered=pd.Timestamp("2026-03-28 00:30"))  # no offset, so Berlin's time
+    for zone in ("Pacific/Kiritimati", "America/Los_Angeles"):
+        folder = tmp_path / zone
+        write_trial(folder, users, orders, {"spend": SPEND}, {"timezone": "Europe/Berlin"}, start="2026-03-28")
+        cli(folder, "run", "--region", "eu", TZ=zone)
+        workspace = run(folder, "global")
+        cards = [workspace.scorecard("trial", f"2026-03-{number}") for number in (28, 29, 30)]
+        assert [2 * result(card, "spend")["control"]["value"] for card in cards] == [1, 7, 15]
