@@ -5,6 +5,8 @@ from pathlib import Path
 
 from ab_assets.config.models import Config
 
+SCHEMA_FILE = "ab.schema.json"
+
 
 @dataclass(frozen=True)
 class Layout:

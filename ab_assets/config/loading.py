@@ -15,11 +15,16 @@ from ab_assets.errors import InputError, did_you_mean
 _MOST_SHOWN = 10
 _MENDS = {
     "missing": "this key is required. Add it.",
-    "dict_type": "write keys and values here, such as {name: value}.",
-    "model_type": "write keys and values here, such as {name: value}.",
+    "dict_type": "write keys and values here, such as {{name: value}}.",
+    "model_type": "write keys and values here, such as {{name: value}}.",
     "tuple_type": "write a list here, such as [a, b].",
     "string_type": "write one piece of text here. Put quotes around it if it holds brackets or a colon.",
-    "too_long": "the limit is {max_length}, and there are {actual_length}.",
+    "too_long": "there are more than {max_length}, the limit. Remove some.",
+    "string_too_long": "this is longer than the limit of {max_length} characters. Shorten it.",
+    "string_too_short": "this is empty. Fill it in, or remove the key.",
+    "int_parsing": "write a whole number here, in digits alone.",
+    "float_parsing": "write a number here, with a point as its decimal mark.",
+    "float_type": "write a number here.",
     "too_short": "give at least {min_length}.",
 }
 
@@ -31,7 +36,9 @@ def load_config(path: Path, metric_problems: Callable[[Config], Iterable[Problem
         config = Config.model_validate(tree.load())
         problems = list(inconsistencies(config, path.parent)) or list(metric_problems(config))
     except ValidationError as error:
-        problems = [_explain(details) for details in error.errors()]
+        # A misspelt key also shows as a missing one, so it goes first.
+        errors = sorted(error.errors(), key=lambda details: details["type"] != "extra_forbidden")
+        problems = [_explain(details) for details in errors[:_MOST_SHOWN]]
     if problems:
         raise InputError("\n".join(tree.describe(*problem) for problem in problems[:_MOST_SHOWN]))
     return config, tree
@@ -42,6 +49,8 @@ def _explain(error: ErrorDetails) -> Problem:
     if error["type"] == "extra_forbidden":
         known = _keys_at(key[:-1])
         return key, "unknown key." + (did_you_mean(str(key[-1]), known) or f" The keys here are {', '.join(known)}.")
+    if error["type"] == "dict_type" and key[-1:] == ("variants",):
+        return key, "write each variant with its planned weight, such as {control: 50, new: 50}."
     if error["type"] in _MENDS:
         return key, _MENDS[error["type"]].format(**error.get("ctx", {}))
     message = error["msg"].removeprefix("Value error, ").replace("Input should", "it should")

@@ -12,7 +12,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, Str
 from ab_assets.config import limits
 from ab_assets.errors import did_you_mean
 
-_NUMBER = r"(\d+(?:\.\d+)?)\s*"
+_NUMBER = r"(\d{1,15}(?:\.\d+)?)\s*"
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 _BYTES = {"mb": 10**6, "gb": 10**9, "tb": 10**12, "mib": 2**20, "gib": 2**30, "tib": 2**40}
 
@@ -54,7 +54,10 @@ def _day(text: object) -> date:
     match = re.fullmatch(r"(\d{4})[-/](\d\d?)[-/](\d\d?)", str(text).strip())
     if not match or not 1970 <= int(match[1]) < 2200:
         raise ValueError("write a date from 1970 to 2199 as year-month-day, such as 2026-03-01")
-    return date(*map(int, match.groups()))
+    try:
+        return date(*map(int, match.groups()))
+    except ValueError:
+        raise ValueError("there is no such day. Write it as year-month-day, such as 2026-03-01") from None
 
 
 def _zone(name: str) -> str:
@@ -77,7 +80,7 @@ def _cap(value: object) -> float | str:
 
 def _shards(value: object) -> int | str:
     text = fold(str(value))
-    if text != "auto" and not (text.isdecimal() and 1 <= int(text) <= limits.SHARDS):
+    if text != "auto" and not (re.fullmatch(r"[0-9]{1,9}", text) and 1 <= int(text) <= limits.SHARDS):
         raise ValueError(f"write auto, or a number from 1 to {limits.SHARDS}")
     return text if text == "auto" else int(text)
 
@@ -86,6 +89,8 @@ def _pattern(text: str) -> str:
     path = PurePosixPath(text.replace("\\", "/"))
     if path.is_absolute() or ".." in path.parts or not path.parts:
         raise ValueError("files must lie inside the region's `data` folder: write a path relative to it, without `..`")
+    if any("**" in part and part != "**" for part in path.parts):
+        raise ValueError("`**` stands for whole folders: write it as in orders/**/*.csv")
     return str(path)
 
 

@@ -1,5 +1,6 @@
 """YAML as plain values that remember their lines. Scalars stay as typed, so a variant named `no` or `2.0` is that."""
 
+from collections import ChainMap
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -11,6 +12,8 @@ from ab_assets.config import limits
 from ab_assets.errors import InputError
 
 KeyPath = tuple[str | int, ...]
+
+_SECTIONS_OF_NAMES = {("regions",), ("sources",), ("metrics",), ("experiments",)}
 
 
 @dataclass
@@ -60,7 +63,11 @@ class YamlTree:
             return [self._value(item, (*key, index)) for index, item in enumerate(node.value)]
         if isinstance(node, MappingNode):
             return self._mapping(node, key)
-        return None if str(node.tag).endswith(":null") else node.value
+        if "\0" in node.value:
+            raise InputError(self.describe(key, "this holds a NUL character. Remove it."))
+        # In `goals: [null]` and `nulls: NULL`, the word is a name.
+        is_name = bool(key) and (isinstance(key[-1], int) or key[-1] == "nulls") and node.value
+        return None if str(node.tag).endswith(":null") and not is_name else node.value
 
     def _mapping(self, node: MappingNode, key: KeyPath) -> dict[str, object]:
         inherited: dict[str, object] = {}
@@ -77,11 +84,11 @@ class YamlTree:
                 )
             self.lines[*key, name] = line
             value = self._value(value_node, (*key, name))
-            if name == "<<" and isinstance(value, dict):
-                inherited = value
+            merged = value if isinstance(value, list) else [value]
+            if name == "<<" and all(isinstance(each, dict) for each in merged):
+                inherited = dict(ChainMap(*merged))
             else:
                 own[name] = value
-        # A key with nothing after it is as good as omitted.
-        return {
-            name: value for name, value in (inherited | own).items() if value is not None or key[-1:] == ("variants",)
-        }
+        # A key with nothing after it is as good as omitted, but a name with nothing after it is a slip.
+        of_names = key in _SECTIONS_OF_NAMES or key[2:] == ("variants",)
+        return {name: value for name, value in (inherited | own).items() if value is not None or of_names}
