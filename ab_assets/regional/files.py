@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 
+from ab_assets.config.layout import SCHEMA_FILE
 from ab_assets.config.models import TableConfig
 from ab_assets.digests import fingerprint
 from ab_assets.errors import InputError
@@ -36,10 +37,16 @@ class DataFolder:
         found = {}
         inside = tuple(f"{folder}{os.sep}" for folder in map(os.path.normpath, self.own))
         named = set(pattern.split("/"))
-        for path in self.folder.glob(pattern + "/*" if pattern.endswith("**") else pattern):
+        exact = self.folder / pattern  # a name such as `orders[1].csv` is not a pattern
+        for path in [exact] if exact.is_file() else self.folder.glob(pattern + "/*" * pattern.endswith("**")):
             parts = path.relative_to(self.folder).parts
             hidden = any(part.startswith((".", "_", "~")) and part not in named for part in parts)
-            if not hidden and not os.path.normpath(path).startswith(inside) and path.is_file():
+            if (
+                not hidden
+                and path.name != SCHEMA_FILE
+                and not os.path.normpath(path).startswith(inside)
+                and path.is_file()
+            ):
                 try:
                     found["/".join(parts)] = path, path.stat()
                 except FileNotFoundError:

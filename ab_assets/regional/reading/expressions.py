@@ -11,10 +11,17 @@ import orjson
 from ab_assets.errors import InputError
 from ab_assets.regional.reading.sql import literal
 
-_BEYOND_A_ROW = {"SUBQUERY": "a subquery", "WINDOW": "a window function", "STAR": "`*`", "PARAMETER": "a parameter"}
+_BEYOND_A_ROW = {
+    "SUBQUERY": "a subquery",
+    "WINDOW": "a window function",
+    "STAR": "`*`",
+    "PARAMETER": "a parameter",
+    "POSITIONAL_REFERENCE": "a column's number",
+}
 _NOT_OF_THE_ROW = {
     *("unnest", "unlist", "random", "uuid", "uuidv4", "uuidv7", "gen_random_uuid", "nextval", "getenv"),
     *("now", "today", "current_date", "current_timestamp", "get_current_timestamp", "current_setting"),
+    *("current_time", "localtime", "localtimestamp", "current_localtimestamp", "transaction_timestamp"),
 }
 
 
@@ -36,7 +43,9 @@ def parse(text: str) -> Expression:
         if part.get("class") in _BEYOND_A_ROW or name.lower() in _NOT_OF_THE_ROW:
             what = _BEYOND_A_ROW.get(part["class"], f"`{name}`")
             raise InputError(f"the SQL `{text}` holds {what}. Write an expression over one row's columns alone.")
-    parameters = {name for part in nodes if part.get("class") == "LAMBDA" for name in _columns(part["lhs"])}
+    # The parser takes JSON's `->` for a lambda too.
+    lambdas = [part for part in nodes if part.get("class") == "LAMBDA" and part["expr"]["class"] != "CONSTANT"]
+    parameters = {name for part in lambdas for name in _columns(part["lhs"])}
     columns = tuple(dict.fromkeys(name for name in _columns(node) if name not in parameters))
     return Expression(sql, columns, len(node.get("column_names", ())) == 1)
 

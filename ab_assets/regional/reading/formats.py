@@ -1,24 +1,35 @@
 """Opening a file, by its extension, as named columns. Text formats give every cell as text."""
 
-import csv
-import gzip
+import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from itertools import count, islice
 from pathlib import Path
-from typing import TextIO
+
+import duckdb
 
 from ab_assets.config.models import TableConfig
 from ab_assets.config.values import fold
-from ab_assets.errors import InputError
+from ab_assets.errors import InputError, did_you_mean
 from ab_assets.regional.files import format_of
 from ab_assets.regional.reading.connection import Connection, path_literal
+from ab_assets.regional.reading.csv_layout import (
+    Header,
+    find_header,
+    open_text,
+    records,
+    refuse_bad_records,
+    refuse_stray_returns,
+)
 from ab_assets.regional.reading.sql import identifier, literal, literals, statement, trimmed
 
 ROW = '"#row"'
-_TITLE_LINES = 50
+_NO_ROWS = f"(select 0 as {ROW} where false)"
+_MISSHAPEN = '"#misshapen"'
 
-csv.field_size_limit(2**24)
+
+class _MisreadTitleError(InputError):
+    pass
 
 
 @dataclass(frozen=True)
@@ -40,10 +51,10 @@ class OpenFile:
         """The line of each row, as an editor would number it."""
         if not self.is_text:
             yield from count(1)
-        with _open_text(self.path, self.table) as text:
+        with open_text(self.path, self.table) as text:
             if self.delimiter:
-                records = _records(text, self.delimiter)
-                yield from (line for line, cells in records if line > self.header_line and "".join(cells).strip(" "))
+                rows = records(text, self.delimiter)
+                yield from (line for line, cells in rows if line > self.header_line and "".join(cells).strip(" "))
             else:
                 yield from (line for line, content in enumerate(text, 1) if content.strip())
 
@@ -55,6 +66,25 @@ class OpenFile:
     def first_row(self, connection: Connection, condition: str) -> int | None:
         row: int | None = connection.sql(f"select min({ROW}) from {self.rows} where {condition}").fetchall()[0][0]
         return row
+
+    def first_value(self, connection: Connection, text: str) -> str | None:
+        found = connection.sql(f"select {text} from {self.rows} where {text} is not null limit 1").fetchall()
+        return found[0][0] if found else None
+
+    @property
+    def sure_header(self) -> list[str]:
+        """The names that may be shown. In a CSV without a header, these would be a row's values."""
+        names = self.header if self.types or not self.delimiter else []
+        return [name.strip() for name in names if name and not (self.is_text and looks_like_a_value(name))]
+
+    def column_hint(self, name: str) -> str:
+        if not self.sure_header:
+            return " Check that it has a header row, and its delimiter and encoding."
+        return did_you_mean(name, self.sure_header) or f" It has: {', '.join(self.sure_header[:30])}."
+
+
+def looks_like_a_value(name: str) -> bool:
+    return bool(re.search(r"^\W*\d|\d{3}|@", name))
 
 
 def open_file(connection: Connection, path: Path, table: TableConfig, wanted: Collection[str] | None) -> OpenFile:
@@ -93,41 +123,41 @@ def _open_parquet(connection: Connection, path: Path, table: TableConfig, wanted
 
 
 def _open_csv(connection: Connection, path: Path, table: TableConfig, wanted: Collection[str] | None) -> OpenFile:
-    delimiter, header_line, header = _find_header(path, table, wanted or ())
-    while header and not header[-1].strip():
-        header.pop()
-    # Room past the last column, for the empty cells that spreadsheets pad rows with and for cells that overflow.
-    cells = [f"c{place}" for place in range(len(header) + 1)]
-    scan = statement(
-        "csv_scan",
-        path=path_literal(path),
-        skip=header_line,
-        columns="{" + ", ".join(f"{cell}: 'varchar'" for cell in cells) + "}",
-        delimiter=literal(delimiter),
-        encoding=literal(table.encoding),
-    )
+    header = find_header(path, table, wanted or ())
+    cells = [f"c{place}" for place in range(len(header.cells))]
+    columns = {name: cells[place] for name, place in _places(path, header.names, wanted).items()}
     filled = " or ".join(f"{trimmed(cell)} is not null" for cell in cells)
-    columns = {name: cells[place] for name, place in _places(path, header, wanted).items()}
-    misshapen = f"{cells[max(len(header) - 1, 0)]} is null or {trimmed(cells[-1])} is not null"
-    rows = _load_cells(connection, table, columns, f"{scan} where {filled}", misshapen)
-    file = OpenFile(path, table, header, dict.fromkeys(columns, "VARCHAR"), *rows, delimiter, header_line)
-    if columns:
-        _refuse_misshapen(connection, file, f"this row does not have the header's {len(header)} cells")
-    return file
+
+    def load(*, strict: bool) -> tuple[str, str]:
+        scan = statement(
+            "csv_scan",
+            path=path_literal(path),
+            skip=header.rows_above,
+            columns="{" + ", ".join(f"{cell}: 'varchar'" for cell in cells) + "}",
+            delimiter=literal(header.delimiter),
+            encoding=literal(table.encoding),
+            strict=strict,
+        )
+        if header.rows_above and not _starts_with(connection, scan, header):
+            raise _MisreadTitleError(f"{path}: the lines above line {header.last_line} hide the header. Remove them.")
+        return _load_cells(connection, table, columns, f"(from {scan} offset 1) where {filled}")
+
+    try:
+        rows = load(strict=True) if columns else (_NO_ROWS, _NO_ROWS)
+    except (duckdb.InvalidInputException, duckdb.NotImplementedException, _MisreadTitleError):
+        # Mixed line endings and ragged padding need DuckDB's lenient mode, which would pass over real faults too.
+        refuse_bad_records(path, table, header)
+        refuse_stray_returns(path, table)
+        rows = load(strict=False)
+    types = dict.fromkeys(columns, "VARCHAR")
+    return OpenFile(path, table, header.names, types, *rows, header.delimiter, header.last_line)
 
 
-def _find_header(path: Path, table: TableConfig, names: Collection[str]) -> tuple[str, int, list[str]]:
-    """The delimiter, line and cells of the first row that names most expected columns, or else has most words."""
-    with _open_text(path, table) as text:
-        lines = list(islice(text, _TITLE_LINES))
-
-    def likeness(candidate: tuple[str, int, list[str]]) -> tuple[int, int]:
-        cells = {fold(cell) for cell in candidate[2]}
-        return len(cells.intersection(names)), sum(cell[:1].isalpha() or cell[:1] == "_" for cell in cells)
-
-    delimiters = table.delimiter or ",;\t|"
-    candidates = [(delimiter, *record) for delimiter in delimiters for record in _records(iter(lines), delimiter)]
-    return max(candidates, key=likeness, default=(",", 0, []))
+def _starts_with(connection: Connection, scan: str, header: Header) -> bool:
+    """DuckDB counts odd title lines in its own way, and would then skip too many or too few without a word."""
+    first = next(iter(connection.sql(f"from {scan} limit 1").fetchall()), ())
+    found = [(cell or "").strip(' "').split() for cell in first]
+    return found == [cell.strip(' "').split() for cell in header.cells]
 
 
 def _open_json(connection: Connection, path: Path, table: TableConfig, wanted: Collection[str] | None) -> OpenFile:
@@ -142,38 +172,20 @@ def _open_json(connection: Connection, path: Path, table: TableConfig, wanted: C
         name: [f"cells[{n}]" for n, key in enumerate(keys, 1) if fold(key) == name] for name in map(fold, keys)
     }
     columns = {name: f"coalesce({', '.join(places)})" for name, places in spellings.items()}
-    rows = _load_cells(connection, table, columns, cells, "cells is null")
+    rows = _load_cells(connection, table, columns, cells, f"cells is null as {_MISSHAPEN}")
     file = OpenFile(path, table, header, dict.fromkeys(columns, "VARCHAR"), *rows)
-    _refuse_misshapen(connection, file, "this line is not one JSON object")
+    if (row := file.first_row(connection, _MISSHAPEN)) is not None:
+        raise InputError(f"{file.place(row)}: JSON Lines has one whole object on each line. Mend or remove this one.")
     return file
 
 
 def _load_cells(
-    connection: Connection, table: TableConfig, columns: dict[str, str], scan: str, misshapen: str
+    connection: Connection, table: TableConfig, columns: dict[str, str], scan: str, *more: str
 ) -> tuple[str, str]:
     """Parses the file once, since its columns' types must be learnt before its rows can be used."""
     cleaned = {name: trimmed(cell) for name, cell in columns.items()}
     if table.nulls:
         nulls = literals(table.nulls)
         cleaned = {name: f"case when not contains({nulls}, {cell}) then {cell} end" for name, cell in cleaned.items()}
-    flag = f'{misshapen} as "#misshapen"'
-    connection.execute(f"create temp table cells as select {_select(cleaned, flag)} from {scan}")
+    connection.execute(f"create temp table cells as select {_select(cleaned, *more)} from {scan}")
     return f"(select *, rowid as {ROW} from cells)", f"(select {_select(cleaned)} from {scan})"
-
-
-def _refuse_misshapen(connection: Connection, file: OpenFile, problem: str) -> None:
-    row = file.first_row(connection, '"#misshapen"')
-    if row is not None:
-        raise InputError(f"{file.place(row)}: {problem}. Mend or remove it.")
-
-
-def _open_text(path: Path, table: TableConfig) -> TextIO:
-    encoding = "utf-8-sig" if table.encoding == "utf-8" else table.encoding
-    if path.suffix.lower() == ".gz":
-        return gzip.open(path, "rt", encoding=encoding, newline="")
-    return path.open(encoding=encoding, newline="")
-
-
-def _records(lines: Iterator[str], delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-    return ((reader.line_num, cells) for cells in reader)

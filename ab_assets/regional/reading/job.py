@@ -4,6 +4,7 @@ import csv
 import re
 import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -57,9 +58,7 @@ def unreadable(path: Path, error: Exception) -> str:
     if isinstance(error, OSError) and error.strerror:
         return f"{place} cannot be read or stored: {error.strerror}."
     if line:
-        return f"{place}: this row has too many cells or an unclosed quote. Mend or remove it."
-    if "CSV Parser state machine" in str(error):
-        return f"{place} has an unclosed quote or mixes line endings. Save it again as CSV."
+        return f"{place}: this row is too long or cannot be parsed. Mend or remove it."
     return f"{place} is damaged, still being copied, or not what its extension says. Copy it again."
 
 
@@ -76,9 +75,8 @@ def _read(job: ReadJob) -> Contents:
         try:
             names["where"] = names_in(Column("passes", plan.table.where))
         except InputError as error:
-            raise InputError(f"`{plan.key}.where`: {error}") from None
-    structure = filter(None, (plan.unit, plan.table.time, plan.experiment, plan.variant))
-    wanted = {fold(name) for group in (structure, *names.values()) for name in group}
+            raise InputError(f"{plan.key}.where: {error}") from None
+    wanted = {fold(name) for group in (plan.structure, *names.values()) for name in group}
     with sandbox(job.path, plan.timezone, job.allowance) as connection:
         file = open_file(connection, job.path, plan.table, wanted)
         if not file.header:
@@ -88,7 +86,13 @@ def _read(job: ReadJob) -> Contents:
         blocks, columns = _take_what_works(job, query, faults)
         absent = {key: [name for name in used if fold(name) not in file.types] for key, used in names.items()}
         absent = {key: missing for key, missing in absent.items() if missing}
-        return Contents(blocks, [column.id for column in columns], faults, absent, query.header, query.view())
+        if "where" in absent and not blocks and file.first_row(connection, "true") is not None:
+            name = absent["where"][0]
+            raise InputError(
+                f"{plan.key}.where: {job.path} has no column `{name}`, so none of its rows passes."
+                f"{file.column_hint(name)} If only later files have it, give it a default with coalesce."
+            )
+        return Contents(blocks, [column.id for column in columns], faults, absent, file.sure_header, query.view())
 
 
 def _take_what_works(job: ReadJob, query: FileQuery, faults: dict[str, str]) -> tuple[list[Block], list[Column]]:
@@ -116,14 +120,21 @@ def _fault(job: ReadJob, query: FileQuery, column: Column | None) -> str | None:
             "Mend the file, or guard a division with nullif(divisor, 0)."
         )
     except (duckdb.Error, OSError) as error:
-        if isinstance(error, duckdb.OutOfMemoryException) or not (column or job.plan.table.where):
+        of_users_sql = column or (job.plan.table.where and not _is_bad_format(query, error))
+        if isinstance(error, duckdb.OutOfMemoryException) or not of_users_sql:
             return _table_fault(query, error)
-        return query.explain(column or Column("passes", job.plan.table.where or ""), error)
+        if column:
+            return query.explain(column, error)
+        return f"{job.plan.key}.where: {query.explain(Column('passes', job.plan.table.where or ''), error)}"
     return None
 
 
+def _is_bad_format(query: FileQuery, error: Exception) -> bool:
+    return "format specifier" in str(error) and query.plan.table.time_format is not None
+
+
 def _table_fault(query: FileQuery, error: Exception) -> str:
-    if "format specifier" in str(error) and query.plan.table.time_format:
+    if _is_bad_format(query, error):
         return f'`{query.plan.key}.time_format` is not a strptime format. Write one such as "%d/%m/%Y %H:%M".'
     return unreadable(query.file.path, error)
 
@@ -134,14 +145,13 @@ def _take(job: ReadJob, query: FileQuery, columns: list[Column], facts: Path | N
         for part, rows in enumerate(batches(query, columns, size)):
             yield from write_facts(facts, part, rows, Calendar(job.plan.timezone), job.forgotten)
 
-    try:
+    with suppress(UndatedRowError):
         return list(parts())
-    except UndatedRowError:
-        pass
     row = query.connection.sql(query.select([f"min({ROW}) filter ({TIME} is null)"])).fetchall()[0][0]
+    table = job.plan.table
     raise InputError(
-        f"{query.file.place(row)}: column `{job.plan.table.time}` is empty or is not a time. "
-        "Mend or remove that line, or set `time_format` on the table."
+        f"{query.file.place(row)}: column `{table.time}` is empty or is not a time. "
+        f"Mend or remove that line, or {'correct' if table.time_format else 'set'} `time_format` on the table."
     )
 
 

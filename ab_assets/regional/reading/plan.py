@@ -76,6 +76,11 @@ class TablePlan:
     def variant(self) -> str | None:
         return self.table.variant if isinstance(self.table, AssignmentsConfig) else None
 
+    @property
+    def structure(self) -> list[str]:
+        """The columns that every file must have."""
+        return list(filter(None, (self.unit, self.table.time, self.experiment, self.variant)))
+
     @cached_property
     def meaning(self) -> str:
         """Facts that were taken under another meaning are of no use."""

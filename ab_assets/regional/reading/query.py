@@ -1,12 +1,12 @@
 """The one query that takes from a file all that its table's plan asks for."""
 
+import re
 from collections.abc import Iterable
-from functools import cached_property
 
 import duckdb
 
 from ab_assets.config.values import fold
-from ab_assets.errors import InputError, did_you_mean
+from ab_assets.errors import InputError
 from ab_assets.regional.keys import NO_NUMBER
 from ab_assets.regional.reading.connection import Connection
 from ab_assets.regional.reading.expressions import parse
@@ -40,24 +40,12 @@ class FileQuery:
         self.connection, self.file, self.plan, self.name = connection, file, plan, name
         self.types: dict[str, Typed] = {}
         self._raw: dict[str, str] = {}
-        self._require([plan.unit, plan.table.time, plan.experiment, plan.variant])
+        for column in plan.structure:
+            if fold(column) not in file.types:
+                hint = file.column_hint(column)
+                raise InputError(f"{file.path} has no column `{column}`, which `{plan.key}` names.{hint}")
         self.time = instant_sql(connection, file, plan.timezone) if plan.table.time else None
         self.filter = self._expression(plan.table.where) if plan.table.where else "true"
-
-    def _require(self, names: Iterable[str | None]) -> None:
-        for name in filter(None, names):
-            if fold(name) not in self.file.types:
-                hint = did_you_mean(name, self.header) or f" It has: {', '.join(self.header[:30])}."
-                unsure = " Check that it has a header row, and the table's `delimiter` and `encoding`."
-                raise InputError(
-                    f"{self.file.path} has no column `{name}`, which `{self.plan.key}` names."
-                    + (hint if self.header else unsure)
-                )
-
-    @cached_property
-    def header(self) -> list[str]:
-        """Empty unless it is surely a header: in a file without one, these would be a row's values."""
-        return self.file.header if self.file.types or not self.file.is_text else []
 
     def select(self, outputs: Iterable[str], rows: str | None = None) -> str:
         columns = [f"{kind.sql} as {identifier(name)}" for name, kind in self.types.items()]
@@ -124,23 +112,28 @@ class FileQuery:
                 raise InputError(self.types[name].not_a_number)
         return parsed.sql
 
-    def explain(self, column: Column, error: duckdb.Error) -> str:
+    def explain(self, column: Column, error: Exception) -> str:
         """Why its SQL failed. Only errors from before any row is read may be quoted: the others quote rows."""
-        reasons = [kind.not_a_number for name in names_in(column) if (kind := self.types.get(fold(name)))]
-        reason = " ".join(filter(None, reasons))
-        if isinstance(error, duckdb.BinderException | duckdb.CatalogException):
-            said = " ".join(str(error).split("\nLINE ")[0].split("\n\tCandidate")[0].split())
-            if reason and "VARCHAR" in said:
-                return f"{self._likeliest(column)} ({said})"
-            return (
-                f"{self.file.path}: the SQL does not fit its columns: {said} Mend it, or list text columns in `text`."
-            )
-        if reason:
-            return self._likeliest(column)
-        return (
-            f"{self.file.path}: the SQL `{column.expression}` failed on a row ({type(error).__name__}), as it does "
-            "on text where a number is needed. Mend the file, use try_cast, or list text columns in `text`."
-        )
+        kinds = [self.types[name] for name in map(fold, names_in(column)) if name in self.types]
+        has_text = any(kind.not_a_number for kind in kinds)
+        mend = "Mend it, or list text columns under the table's `text`."
+        if any(kind.sql.endswith("::json") for kind in kinds):
+            mend = "Read a nested text as column->>'key', and a nested number as column.key::double."
+        said = self._binding_error(column)
+        if has_text and (not said or "VARCHAR" in said):
+            return self._likeliest(column) + (f" ({said})" if said else "")
+        if re.search("GROUP BY|aggregate", said):
+            return f"the SQL `{column.expression}` adds up rows. Write it for one row, such as `sum: amount`."
+        if said:
+            return f"{self.file.path}: the SQL does not fit its columns: {said} {mend}"
+        return f"{self.file.path}: the SQL `{column.expression}` failed on the value of some row. {mend}"
+
+    def _binding_error(self, column: Column) -> str:
+        try:
+            self.connection.sql(self.select([*self.unit_outputs(), *self.outputs(column)]))
+        except duckdb.Error as error:
+            return " ".join(re.split(r"\nLINE |\n\s*Candidate", str(error))[0].split())
+        return ""
 
     def _likeliest(self, column: Column) -> str:
         """Of the text columns in the SQL, one that is mostly numbers is the likeliest to hold the stray word."""

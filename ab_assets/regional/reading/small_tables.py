@@ -8,7 +8,7 @@ from typing import Any
 
 from ab_assets.config.models import TableConfig
 from ab_assets.config.values import fold
-from ab_assets.errors import InputError, did_you_mean
+from ab_assets.errors import InputError
 from ab_assets.regional.reading.connection import Allowance, Connection, sandbox
 from ab_assets.regional.reading.formats import ROW, OpenFile, open_file
 from ab_assets.regional.reading.job import UNREADABLE, unreadable
@@ -51,8 +51,7 @@ def read_small_table(
         outputs = []
         for name in names:
             if fold(name) not in file.types and name not in optional:
-                hint = did_you_mean(name, file.header) or f" It has: {', '.join(file.header[:30]) or 'none'}."
-                raise InputError(f"{path} has no column `{name}`.{hint}")
+                raise InputError(f"{path} has no column `{name}`.{file.column_hint(name)}")
             if name in texts:
                 outputs.append(as_text(identifier(fold(name)), file.types[fold(name)]))
             elif name == time:

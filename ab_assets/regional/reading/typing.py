@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from ab_assets.config.values import fold
 from ab_assets.regional.reading.connection import Connection
+from ab_assets.regional.reading.dates import AmbiguousDatesError, formatted, spelled
 from ab_assets.regional.reading.formats import OpenFile
 from ab_assets.regional.reading.sql import identifier, statement, trimmed
 
@@ -19,7 +20,7 @@ _NUMBERS = {
 class Typed:
     sql: str
     not_a_number: str | None = None  # why this column cannot be used as one, with the place and the mend
-    unreadable: bool = False  # it is a number of unknown size, and must not be used at all
+    unreadable: bool = False  # it is a number or a date that reads two ways, and must not be used at all
 
 
 def as_text(sql: str, type_name: str) -> str:
@@ -37,15 +38,38 @@ def typed(connection: Connection, file: OpenFile, name: str) -> Typed:
     if name in map(fold, file.table.text):
         return Typed(as_text(column, file.types[name]))
     if not file.is_text:
-        # Widened, so that `price * quantity` cannot overflow.
-        return Typed(f"{column}::bigint" if file.types[name] in INTEGERS else column)
+        return Typed(_widened(column, file.types[name]))
     shapes = dict(connection.sql(statement("column_shape", column=column, rows=file.rows)).fetchall())
     if not shapes:
         return Typed("null")
     for shape, type_name in (("whole", "bigint"), ("boolean", "boolean"), ("time", "timestamptz"), ("json", "json")):
         if set(shapes) == {shape}:
             return Typed(f"{column}::{type_name}")
-    return _number(file, name, shapes)
+    return (_date(connection, file, name) if set(shapes) == {"spelled date"} else None) or _number(file, name, shapes)
+
+
+def _widened(column: str, type_name: str) -> str:
+    """So that `price * quantity` and `paid - refunded` cannot overflow."""
+    if type_name in INTEGERS:
+        return f"{column}::bigint"
+    if type_name == "UBIGINT":
+        return f"{column}::hugeint"
+    return f"{column}::double" if type_name.startswith("DECIMAL") else column
+
+
+def _date(connection: Connection, file: OpenFile, name: str) -> Typed | None:
+    """None where some of its values are not dates after all."""
+    column, given = identifier(name), file.table.time_format
+    try:
+        instant = spelled(connection, file, name, column, file.first_value(connection, column) or "")
+    except AmbiguousDatesError as error:
+        if given not in error.formats:
+            mend = f"Or list the column under `text`, and write strptime({column}, FORMAT) in the SQL."
+            return Typed(column, f"{error} {mend}", unreadable=True)
+        instant = formatted(column, given)
+    if not instant or file.first_row(connection, f"{column} is not null and {instant} is null") is not None:
+        return None
+    return Typed(f"make_timestamptz({instant})")
 
 
 def _number(file: OpenFile, name: str, shapes: dict[str, int]) -> Typed:
