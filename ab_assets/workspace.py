@@ -22,6 +22,7 @@ from ab_assets.scorecard.store import ScorecardStore
 if TYPE_CHECKING:
     import dagster
 
+    from ab_assets.onboarding.findings import Findings
     from ab_assets.pipeline.running import Materialise
     from ab_assets.pipeline.steps import Bounds, Step
 
@@ -45,6 +46,12 @@ class Workspace:
         if (content := self.path.read_bytes()) != self._content:
             self._loaded, self._content = Project.load(self.path), content
         return self._loaded.confined_to(scope)
+
+    def check(self) -> Findings:
+        """The config against the data that this host may read. Computes and writes nothing."""
+        from ab_assets.onboarding.checking import check
+
+        return check(self.project())
 
     def run(self, region: str | None = None) -> bool:
         """Materialises all that is due, or that of one region, or of `"global"`. Says whether anything was."""

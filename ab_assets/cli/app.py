@@ -9,7 +9,7 @@ from ab_assets.cli.fit import fit
 from ab_assets.cli.options import ConfigOption
 from ab_assets.cli.reading import show, status, verify
 from ab_assets.cli.running import backfill, forget, run, ui
-from ab_assets.cli.starting import demo
+from ab_assets.cli.starting import check, demo, init, schema
 from ab_assets.errors import AbError, InputError
 from ab_assets.report.text import printable
 
@@ -22,7 +22,7 @@ def describe(context: typer.Context, config: ConfigOption = None) -> None:
     context.obj = config
 
 
-for command in (demo, run, backfill, status, show, verify, fit, forget, ui):
+for command in (demo, init, check, run, backfill, status, show, verify, fit, forget, ui, schema):
     app.command()(command)
 
 

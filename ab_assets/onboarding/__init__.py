@@ -1,0 +1,1 @@
+"""The way in: drafting an `ab.yaml`, checking it against the data, and its JSON Schema."""
