@@ -53,7 +53,7 @@ def test_the_table_shows_names_as_text_and_says_what_is_not_sound(batches):
     printed = output_of(batches, *COLUMNS)
     assert "against Old" in printed
     assert "\x1b" not in printed
-    assert r"'[bold]x\x1b[2J': the treatment's fit is not sound" in printed
+    assert r"[bold]x\x1b[2J: the treatment's fit is not sound" in printed
 
 
 def test_one_arm_is_described_with_nothing_to_compare(batches):
