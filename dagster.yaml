@@ -2,6 +2,9 @@
 telemetry:
   enabled: false
 
+nux:
+  enabled: false
+
 # Messages go to each run's event log. Capturing stdout as well would start two processes for every run.
 compute_logs:
   module: dagster._core.storage.noop_compute_log_manager
