@@ -49,7 +49,7 @@ def test_broken_sql_stops_only_the_experiments_that_use_it(tmp_path, sql, expect
 def test_the_connection_itself_reaches_only_its_file(tmp_path):
     save(tmp_path, CLEAN)
     save(tmp_path, CLEAN, "other.csv")
-    with sandbox(tmp_path / "users.csv", "UTC", Allowance(None)) as connection:
+    with sandbox([tmp_path / "users.csv"], "UTC", Allowance(None)) as connection:
         assert connection.sql(f"select count(*) from '{tmp_path}/users.csv'").fetchall() == [(4,)]
         for statement in (f"from '{tmp_path}/other.csv'", "set enable_external_access = true"):
             with pytest.raises(duckdb.Error, match=r"Permission Error|locked"):

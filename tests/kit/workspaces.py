@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -57,7 +58,7 @@ def run(folder, scope=None, posteriors=False):
                     (Merge.merge if asset == "scorecard" else work.make_posteriors)(side, days, list(project.studies))
         return []
 
-    Run(project, materialise).carry_out()
+    Run(project, SimpleNamespace(prepare=lambda: None, materialise=materialise)).carry_out()
     return workspace
 
 
