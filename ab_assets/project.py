@@ -19,6 +19,12 @@ CONFIG_VARIABLE = "AB_ASSETS_CONFIG"
 REGION_VARIABLE = "AB_ASSETS_REGION"
 
 
+def config_path(path: str | os.PathLike[str] | None) -> Path:
+    """`path` is an `ab.yaml` or its folder."""
+    file = Path(path or os.environ.get(CONFIG_VARIABLE) or "ab.yaml")
+    return file / "ab.yaml" if file.is_dir() else file
+
+
 @dataclass(frozen=True)
 class Project:
     tree: YamlTree
@@ -29,9 +35,7 @@ class Project:
 
     @classmethod
     def load(cls, path: str | os.PathLike[str] | None = None, scope: str | None = None) -> Project:
-        """`path` is an `ab.yaml` or its folder."""
-        file = Path(path or os.environ.get(CONFIG_VARIABLE) or "ab.yaml")
-        file = file / "ab.yaml" if file.is_dir() else file
+        file = config_path(path)
         config, tree = load_config(file, metric_problems)
         whole = cls(tree, config, Layout(file.absolute().parent, config), build_studies(config), None)
         return whole.confined_to(os.environ.get(REGION_VARIABLE) or None).confined_to(scope)

@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import logging
 import os
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
 from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -23,10 +20,7 @@ if TYPE_CHECKING:
     import dagster
 
     from ab_assets.onboarding.findings import Findings
-    from ab_assets.pipeline.running import Materialise
-    from ab_assets.pipeline.steps import Bounds, Step
 
-log = logging.getLogger(__name__)
 
 PathLike = str | os.PathLike[str]
 
@@ -55,16 +49,18 @@ class Workspace:
 
     def run(self, region: str | None = None) -> bool:
         """Materialises all that is due, or that of one region, or of `"global"`. Says whether anything was."""
+        from ab_assets.defs.launching import LazyDagster
         from ab_assets.pipeline.running import Run
 
         project = self.project(region)
-        with _dagster_when_needed(project) as materialise:
-            return Run(project, materialise).carry_out()
+        with LazyDagster(project) as launcher:
+            return Run(project, launcher).carry_out()
 
     def backfill(
         self, first: date | str, last: date | str, region: str | None = None, experiment: str | None = None
     ) -> bool:
         """Materialises those days again, both ends included."""
+        from ab_assets.defs.launching import LazyDagster
         from ab_assets.pipeline.running import Run
         from ab_assets.pipeline.steps import Bounds
 
@@ -72,8 +68,8 @@ class Workspace:
         bounds = Bounds(_day(first), _day(last), experiment and project.study(experiment).name)
         if bounds.first > bounds.last:
             raise InputError(f"The first day, {first}, is after the last, {last}. Swap them.")
-        with _dagster_when_needed(project) as materialise:
-            run = Run(project, materialise, bounds)
+        with LazyDagster(project) as launcher:
+            run = Run(project, launcher, bounds)
             run.invalidate()
             return run.carry_out()
 
@@ -141,21 +137,3 @@ def _day(day: date | str) -> date:
         return date.fromisoformat(str(day)[:10] if isinstance(day, date) else day)
     except ValueError:
         raise InputError(f"`{day}` is not a day. Write it as year-month-day, such as 2026-03-14.") from None
-
-
-@contextmanager
-def _dagster_when_needed(project: Project) -> Iterator[Materialise]:
-    """A run with nothing to do never imports Dagster."""
-    with ExitStack() as stack:
-        opened: list[Materialise] = []
-
-        def materialise(step: Step, bounds: Bounds) -> list[str]:
-            from ab_assets.defs.materialising import materialiser
-
-            if not opened:
-                opened.append(stack.enter_context(materialiser(project)))
-            scopes = ", ".join(dict.fromkeys(path[0] for path in step.assets))
-            log.info("Materialising %s: %s%s.", scopes, step.first, f" to {step.last}" * (step.last != step.first))
-            return opened[0](step, bounds)
-
-        yield materialise

@@ -1,5 +1,5 @@
--- A connection that can reach one data file and the region's scratch folder, and cannot be talked out of it.
-set TimeZone = $timezone;
+-- A connection that can reach the data files being read and the region's scratch folder, and cannot be talked out of it.
+set global TimeZone = $timezone;
 set temp_directory = $scratch;
 set allowed_paths = $paths;
 set enable_external_access = false;

@@ -23,7 +23,6 @@ from ab_assets.bayes.terms import Floats
 # A process of its own takes these settings, so that they never touch a caller's use of JAX.
 _COMPILER_SETTINGS = {
     "JAX_ENABLE_X64": "1",
-    "JAX_PLATFORMS": "cpu",
     "JAX_TRACEBACK_IN_LOCATIONS_LIMIT": "0",
     # Each loop becomes one native function, where XLA would otherwise dispatch its operations one by one.
     "XLA_FLAGS": f"--xla_backend_extra_options=xla_cpu_small_while_loop_byte_threshold={2**40}",
@@ -69,11 +68,16 @@ def _link(program: Any) -> Any:
         return deserialize_and_load(code, inputs, outputs, "cpu", jax.devices("cpu")[:1])
 
 
+def child_environment() -> dict[str, str]:
+    """For a process that finds the same packages, and none of the caller's settings for JAX."""
+    environment = {key: value for key, value in os.environ.items() if not key.startswith("JAX_")}
+    return environment | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path)), "JAX_PLATFORMS": "cpu"}
+
+
 def _compile(names: list[str]) -> dict[str, Any]:
     if not names:
         return {}
-    environment = {key: value for key, value in os.environ.items() if not key.startswith("JAX_")}
-    environment |= _COMPILER_SETTINGS | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
+    environment = child_environment() | _COMPILER_SETTINGS
     command = [sys.executable, "-P", "-m", "ab_assets.bayes.programs", *names]
     programs: dict[str, Any] = pickle.loads(subprocess.check_output(command, env=environment))
     return programs

@@ -107,8 +107,8 @@ def _parcel(files: ParcelFiles, study: Study, path: Path) -> Parcel:
         for key, metric in study.summarised.items()
         if (written := body["metrics"].get(key))
     }
-    counts = (int(body.get(key, 0)) for key in ("mixed_units", "unknown_variants"))
-    tally = Tally(tuple(map(int, body["units"])), *counts, _totals(body.get("tables", {})), metrics)
+    mixed, unknown = (int(body.get(key, 0)) for key in ("mixed_units", "unknown_variants"))
+    tally = Tally(tuple(map(int, body["units"])), mixed, unknown, _totals(body.get("tables", {})), metrics)
     return Parcel(*head, tally, omitted=body.get("omitted", {}), segmented=body.get("segmented", False))
 
 

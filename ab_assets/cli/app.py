@@ -1,5 +1,7 @@
 """The `ab-assets` program."""
 
+import atexit
+import gc
 import logging
 import sys
 
@@ -27,6 +29,9 @@ for command in (demo, init, check, run, backfill, status, show, verify, fit, for
 
 
 def main() -> None:
+    # Dagster and JAX make a million lasting objects. Searching them for garbage, again on exit, takes most of a second.
+    gc.set_threshold(500_000)
+    atexit.register(gc.freeze)
     messages = logging.getLogger("ab_assets")
     messages.addHandler(logging.StreamHandler(sys.stderr))
     messages.setLevel(logging.INFO)

@@ -42,11 +42,10 @@ def init(
     from ab_assets.config.layout import SCHEMA_FILE
     from ab_assets.onboarding.drafting import draft
     from ab_assets.onboarding.schema import config_schema
-    from ab_assets.project import CONFIG_VARIABLE
+    from ab_assets.project import config_path
     from ab_assets.workspace import Workspace
 
-    path = Path(config or context.obj or os.environ.get(CONFIG_VARIABLE) or "ab.yaml")
-    path = path / "ab.yaml" if path.is_dir() else path
+    path = config_path(config or context.obj)
     if os.path.lexists(path):
         raise InputError(f"{path} is there already. Remove it, or draft another with --config FILE.")
     drafted = draft(files, Path(os.path.abspath(path)).parent, unit, variant, encoding)  # noqa: PTH100

@@ -30,15 +30,21 @@ def regional_assets(project: Project, name: str, partitions: dg.DailyPartitionsD
         *((path, [], f"The files of `{path[-1]}`, typed and checked.", partial(_raw, path[-1])) for path in raw),
         ((name, "arrival"), raw, "Whether each day came on time or late. A day is red while it is overdue.", _arrival),
         (
-            *(statistics, raw, "Counts and centred moments for each experiment, exported to the exchange."),
+            statistics,
+            raw,
+            "Counts and centred moments for each experiment, exported to the exchange.",
             partial(_made, work.make_statistics, partial(_exported, "statistics")),
         ),
         (
-            *(distributions, [statistics], "Rounded frequency distributions, held in the exchange for the merge."),
+            distributions,
+            [statistics],
+            "Rounded frequency distributions, held in the exchange for the merge.",
             partial(_made, work.make_distributions, partial(_exported, "distributions")),
         ),
         (
-            *((name, "scorecard"), [statistics, distributions], "The scorecard of this region alone."),
+            (name, "scorecard"),
+            [statistics, distributions],
+            "The scorecard of this region alone.",
             partial(_made, work.make_regional_scorecards, _scorecards),
         ),
     ]

@@ -5,6 +5,7 @@ import time
 import uuid
 from collections.abc import Callable, Collection
 from pathlib import Path
+from typing import Any
 
 import dagster as dg
 
@@ -26,12 +27,11 @@ UNFINISHED = [dg.DagsterRunStatus[name] for name in ("QUEUED", "NOT_STARTED", "S
 _PAUSES = (0, 15, 300)  # seconds before each attempt at the same work; after the last, it waits for a change
 _SILENT_SECONDS = 180  # a started run that holds no lock and logs nothing for this long is dead
 
+Jobs = list[Any]  # jobs, resolved or not
 Due = dict[str, dg.RunRequest]  # by signature
 
 
-def region_sensor(
-    project: Project, name: str, jobs: list[dg.JobDefinition], known: Collection[dg.AssetKey]
-) -> dg.SensorDefinition:
+def region_sensor(project: Project, name: str, jobs: Jobs, known: Collection[dg.AssetKey]) -> dg.SensorDefinition:
     def due(current: Project) -> tuple[Due, list[str]]:
         region = open_region(current, name)
         read = dg.RunRequest(job_name=f"read_{safe_name(name)}")
@@ -46,7 +46,7 @@ def region_sensor(
     return _sensor(project, name, project.layout.store(name), jobs, due)
 
 
-def merge_sensor(project: Project, jobs: list[dg.JobDefinition], known: Collection[dg.AssetKey]) -> dg.SensorDefinition:
+def merge_sensor(project: Project, jobs: Jobs, known: Collection[dg.AssetKey]) -> dg.SensorDefinition:
     def due(current: Project) -> tuple[Due, list[str]]:
         merge = Merge(current)
         refresh_merge(merge)
@@ -71,7 +71,7 @@ def _sensor(
     project: Project,
     scope: str,
     store: Path,
-    jobs: list[dg.JobDefinition],
+    jobs: Jobs,
     due: Callable[[Project], tuple[Due, list[str]]],
 ) -> dg.SensorDefinition:
     @dg.sensor(

@@ -142,6 +142,5 @@ def _written(value: object) -> str:
 
 def name_batches(successes: Floats, trials: Floats, batches: Labels) -> dict[str, tuple[int, ...]]:
     totals = [np.bincount(batches.places, weights, len(batches.texts)) for weights in (None, successes, trials)]
-    return {
-        batches.texts[place] or "": tuple(int(total[place]) for total in totals) for place in np.flatnonzero(totals[0])
-    }
+    used = np.flatnonzero(totals[0]).tolist()
+    return {batches.texts[place] or "": tuple(int(total[place]) for total in totals) for place in used}

@@ -37,7 +37,7 @@ def aggregates_of(measure: MeasureConfig) -> list[Aggregate]:
 
 
 def reading_of(measure: MeasureConfig, source: str | None, span: Span) -> Reading:
-    aggregate = next(iter(aggregates_of(measure)), "count")
+    aggregate: Aggregate = next(iter(aggregates_of(measure)), "count")
     expression = getattr(measure, aggregate)
     counts_rows = aggregate == "count" and expression == "*"
     return Reading(source or ASSIGNMENTS, aggregate, None if counts_rows else expression, measure.where, span)

@@ -82,7 +82,7 @@ def rows_of(plan: TablePlan, paths: Iterable[Path], memory: int) -> Iterator[Row
     wanted = set(map(fold, [*plan.structure, *filtered_by]))
     for path in paths:
         try:
-            with sandbox(path, plan.timezone, Allowance(None, CORES, memory)) as connection:
+            with sandbox([path], plan.timezone, Allowance(None, CORES, memory)) as connection:
                 file = open_file(connection, path, plan.table, wanted)
                 if file.header:
                     query = FileQuery(connection, file, plan, str(path))

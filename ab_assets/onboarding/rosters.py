@@ -9,7 +9,7 @@ from ab_assets.metrics.study import Study
 from ab_assets.onboarding.census import Census, Group
 from ab_assets.onboarding.findings import Findings
 from ab_assets.regional.tallying.enrolment import arm_of
-from ab_assets.scorecard.health import _TOLERATED_SHARE
+from ab_assets.scorecard.health import TOLERATED_SHARE
 
 _MOST_NAMED = 10
 
@@ -58,7 +58,7 @@ def _check_undeclared(findings: Findings, study: Study, region: str, groups: lis
         return
     rows = sum(group.rows for group in undeclared)
     declared_units = sum(group.units for group in groups) - sum(group.units for group in undeclared)
-    report = findings.problem if rows > _TOLERATED_SHARE * declared_units else findings.note
+    report = findings.problem if rows > TOLERATED_SHARE * declared_units else findings.note
     report(
         ("experiments", study.name, "variants"),
         f"in `{region}`, some assignments have a variant that is empty or not declared here."

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Protocol
 
 from ab_assets.errors import InputError
 from ab_assets.pipeline.steps import EVERYTHING, Bounds, Step, plan_merge, plan_region
@@ -18,9 +19,16 @@ log = logging.getLogger(__name__)
 Materialise = Callable[[Step, Bounds], list[str]]  # returns the messages of what failed
 
 
+class Launcher(Protocol):
+    def prepare(self) -> object:
+        """Says that there will be work."""
+
+    def materialise(self, step: Step, bounds: Bounds) -> list[str]: ...
+
+
 class Run:
-    def __init__(self, project: Project, materialise: Materialise, bounds: Bounds = EVERYTHING) -> None:
-        self.project, self.bounds, self._materialise = project, bounds, materialise
+    def __init__(self, project: Project, launcher: Launcher, bounds: Bounds = EVERYTHING) -> None:
+        self.project, self.bounds, self._launcher = project, bounds, launcher
         self.regions = [open_region(project, name) for name in project.local_regions]
         self.merge = Merge(project) if project.merges else None
         self.problems: list[str] = []
@@ -50,9 +58,9 @@ class Run:
         # The merge may ask regions for distributions that have expired, so one round is not always enough.
         while self._round(retry=first):
             first = False
-        for side in (*self.regions, *filter(None, [self.merge])):
-            for notice in side.notices():
-                log.warning("%s", notice)
+        notices = [notice for region in self.regions if region.name not in self._broken for notice in region.notices()]
+        for notice in notices + (self.merge.notices() if self.merge else []):
+            log.warning("%s", notice)
         problems = [*self.problems, *self._known_problems()]
         if problems:
             raise InputError("\n".join(dict.fromkeys(problems)))
@@ -73,6 +81,8 @@ class Run:
             return []
         try:
             with region.working():
+                if region.changes():
+                    self._launcher.prepare()
                 refresh_region(region, retry=retry)
                 return plan_region(region, self.bounds)
         except (InputError, OSError) as error:
@@ -89,7 +99,7 @@ class Run:
                 other = joined.get((step.first, step.last))
                 joined[step.first, step.last] = replace(step, assets=(other.assets if other else ()) + step.assets)
         for step in joined.values():
-            self.problems += self._materialise(step, self.bounds)
+            self.problems += self._launcher.materialise(step, self.bounds)
         return bool(joined)
 
     def _known_problems(self) -> list[str]:

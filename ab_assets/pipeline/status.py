@@ -41,7 +41,8 @@ def _holding(project: Project, name: str) -> _Holding:
     if name in project.local_regions and (region := open_region(project, name)).present:
         region.look()
         days = {experiment: outlook.tokens for experiment, outlook in region.outlooks.items()}
-        return _Holding(region.complete_through and str(region.complete_through), dict(days), region.problems)
+        through = region.complete_through
+        return _Holding(str(through) if through else None, dict(days), region.problems)
     return _announced(project, name)
 
 

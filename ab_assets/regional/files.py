@@ -25,6 +25,7 @@ class DataFile:
     path: Path
     token: str  # changes with the file, and with how it is to be read
     modified: int
+    size: int
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,7 @@ class DataFolder:
                 path,
                 fingerprint(name, stat.st_size, str(stat.st_mtime_ns), stat.st_ctime_ns, plan.meaning, plan.spelling),
                 stat.st_mtime_ns // 1000,
+                stat.st_size,
             )
             for name, (path, stat) in sorted(found.items())
         }

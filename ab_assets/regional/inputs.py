@@ -102,7 +102,7 @@ def _absent_columns(table: Table, entries: dict[str, Entry], needed: dict[str, s
         for name in entry.contents.absent[column]
     }
     for column, name in sorted(lacked):
-        read = {file: entry.contents for file, entry in table.entries.items() if entry.contents.blocks}
+        read = {file: entry.contents for file, entry in table.entries.items() if entry.contents.header}
         lacking = [file for file in read if name in read[file].absent.get(column, ())]
         having = [file for file in read if file not in lacking and column in (*read[file].columns, "where")]
         if not having:
@@ -110,7 +110,7 @@ def _absent_columns(table: Table, entries: dict[str, Entry], needed: dict[str, s
             hint = did_you_mean(name, header) or f" It has: {', '.join(header[:30])}."
             yield f"{needed[column]}: no file of `{table.plan.key}` has a column `{name}`; see {lacking[-1]}.{hint}"
             continue
-        first_days = {file: min(block.day or "" for block in read[file].blocks) for file in read}
+        first_days = {file: min((block.day or "" for block in read[file].blocks), default="never") for file in read}
         since = min(first_days[file] for file in having)
         for file in lacking:
             # A line of JSON leaves out what is NULL.

@@ -103,7 +103,8 @@ class Region(ABC):
     @property
     def complete_through(self) -> date | None:
         """A table that only finished or future experiments use does not hold the region back."""
-        running, others = [], []
+        running: list[date | None] = []
+        others: list[date | None] = []
         for name, outlook in self.outlooks.items():
             study = self.studies[name]
             begun = study.calendar.start_of(study.spec.start) <= now()

@@ -66,7 +66,7 @@ class SummariesRegion(Region):
         lines = table.file.lines()
         experiments: dict[str, dict[str, list[Row]]] = {}
         for line, values in zip(lines, zip(*table.columns.values(), strict=True), strict=False):
-            row = dict(zip(table.columns, values, strict=True), line=line)
+            row: Row = dict(zip(table.columns, values, strict=True), line=line)
             for name in (*_TEXTS, "day", "units"):
                 if row[name] is None:
                     raise InputError(f"{self.data}, line {line}: `{name}` is empty or cannot be read. Mend it.")

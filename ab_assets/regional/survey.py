@@ -5,6 +5,7 @@ import shutil
 import time
 import uuid
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 
 from ab_assets.config.models import RegionConfig
@@ -21,6 +22,7 @@ from ab_assets.regional.store.forgotten import Forgotten
 log = logging.getLogger(__name__)
 
 _SAVE_EVERY_SECONDS = 20  # so that a killed backfill keeps most of its work
+_COST_OF_A_FILE, _SMALLEST_BUNDLE, _LARGEST_BUNDLE = 10**6, 10**7, 10**8  # in bytes
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,19 @@ class Unread:
     @property
     def attempt(self) -> str:
         return fingerprint(self.file.token, [column.id for column in self.plan.columns])
+
+
+def _bundles(sizes: list[int], workers: int) -> list[slice]:
+    """Runs of files, each small enough that the workers finish at about the same time."""
+    costs = [size + _COST_OF_A_FILE for size in sizes]
+    limit = min(max(sum(costs) / (4 * workers), _SMALLEST_BUNDLE), _LARGEST_BUNDLE)
+    bundles, first, cost = [], 0, 0
+    for place, more in enumerate(costs, 1):
+        cost += more
+        if cost >= limit or place == len(costs):
+            bundles.append(slice(first, place))
+            first, cost = place, 0
+    return bundles
 
 
 class Survey:
@@ -94,22 +109,24 @@ class Survey:
     def look(self, memory: int) -> None:
         """Learns the days of unread files, in memory alone."""
         from ab_assets.regional.reading.connection import Allowance
-        from ab_assets.regional.reading.job import ReadJob, read_file
+        from ab_assets.regional.reading.job import ReadJob, read_files
 
         for table in self.plans:
             for name in self._vanished(table):
                 del self.catalog.entries[table][name]
-        for file in self.unread():
-            job = ReadJob(file.plan, file.file.path, file.name, None, Allowance(None, CORES, memory))
-            self._record(file, "unwritten", read_file(job))
+        unread, allowance = self.unread(), Allowance(None, CORES, memory)
+        jobs = [ReadJob(file.plan, file.file.path, file.name, None, allowance) for file in unread]
+        for file, result in zip(unread, read_files(jobs) if jobs else (), strict=True):
+            self._record(file, "unwritten", result)
 
     def _read(self, region: str, unread: list[Unread], config: RegionConfig, memory: int) -> None:
         from ab_assets.regional.reading.connection import Allowance
-        from ab_assets.regional.reading.job import ReadJob, read_file
+        from ab_assets.regional.reading.job import ReadJob, read_files
 
         scratch = self.catalog.store / "scratch"
         with open_engine(config, scratch, memory) as engine:
-            at_once = min(engine.workers, CORES, len(unread))
+            bundles = _bundles([file.file.size for file in unread], engine.workers)
+            at_once = min(engine.workers, CORES, len(bundles))
             allowance = Allowance(scratch, CORES // at_once, memory // (2 * at_once))
             folders = [self._new_folder() for _ in unread]
             jobs = [
@@ -117,7 +134,8 @@ class Survey:
                 for file, folder in zip(unread, folders, strict=True)
             ]
             saved = time.monotonic()
-            results = track(engine.map(read_file, jobs), len(jobs), f"{region}: reading files")
+            read = chain.from_iterable(engine.map(read_files, [jobs[bundle] for bundle in bundles]))
+            results = track(read, len(jobs), f"{region}: reading files")
             for result, file, folder in zip(results, unread, folders, strict=True):
                 self._record(file, folder.name, result)
                 if not isinstance(result, str):

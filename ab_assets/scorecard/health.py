@@ -16,7 +16,7 @@ CHECKS = {
     "missing_ids": "No table lacks an id in every row of a region.",
     "withheld": "No region is left out for its size.",
 }
-_TOLERATED_SHARE = 0.01
+TOLERATED_SHARE = 0.01
 
 
 def health_of(study: Study, parcels: Sequence[Parcel], tally: Tally) -> dict[str, Document]:
@@ -58,7 +58,7 @@ def _sample_ratio(study: Study, parcels: Sequence[Parcel], tally: Tally) -> Docu
 
 
 def _rare(count: int, tally: Tally, what: str) -> Document:
-    return _check([f"{count:,} {what}"] if count > _TOLERATED_SHARE * sum(tally.units) else [], count=count)
+    return _check([f"{count:,} {what}"] if count > TOLERATED_SHARE * sum(tally.units) else [], count=count)
 
 
 def _missing_values(study: Study, tallies: dict[str, Tally]) -> Document:

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection
 from datetime import date
-from typing import Any
 
 import numpy as np
 
@@ -10,7 +9,6 @@ from ab_assets import bayes
 from ab_assets.boundary.parcel import Tally
 from ab_assets.digests import folder_name
 from ab_assets.documents import Document
-from ab_assets.errors import InputError
 from ab_assets.metrics.metric import BY_UNIT
 from ab_assets.metrics.study import Study
 from ab_assets.scorecard.store import ScorecardStore
@@ -52,7 +50,7 @@ def fit_posteriors(study: Study, store: ScorecardStore, days: Collection[date]) 
         for variant, arm in zip(document["scorecard"]["units"], listed, strict=True)
         if arm["trials"]["values"]
     }
-    fits = _fitted(arms) if arms else {}
+    fits = dict(zip(arms, bayes.sampler.fit(list(arms.values())) if arms else (), strict=True))
     newest = store.days()[-1]
     for day, document in stored.items():
         card = document["scorecard"]
@@ -73,16 +71,6 @@ def _counts(stored: Document) -> BatchCounts:
             for name, counts in stored.items()
         }
     )
-
-
-def _fitted(arms: dict[Any, BatchCounts]) -> dict[Any, bayes.ArmFit | str]:
-    """An arm past the sampler's limits gets the reason in place of a fit."""
-    try:
-        return dict(zip(arms, bayes.fit_arms(list(arms.values())), strict=True))
-    except InputError as error:
-        if len(arms) == 1:
-            return dict.fromkeys(arms, str(error))
-    return {key: _fitted({key: arm})[key] for key, arm in arms.items()}
 
 
 def _add_posterior(study: Study, result: Document, fits: list[bayes.ArmFit | str]) -> None:

@@ -21,8 +21,9 @@ class Frequencies:
         return cls(distinct, counts.astype(np.int64))
 
     def __add__(self, other: Frequencies) -> Frequencies:
-        values = np.union1d(self.values, other.values)
-        counts = np.zeros((len(values), *self.counts.shape[1:]), dtype=np.int64)
-        for part in (self, other):
-            counts[np.searchsorted(values, part.values)] += part.counts
-        return Frequencies(values, counts)
+        values = np.concatenate([self.values, other.values])
+        order = np.argsort(values, kind="stable")  # merges the two sorted runs in one pass
+        values = values[order]
+        lasts = np.flatnonzero(np.diff(values, append=values[-1:] + 1))
+        running = np.concatenate([self.counts, other.counts]).take(order, axis=0).cumsum(axis=0)
+        return Frequencies(values[lasts], np.diff(running.take(lasts, axis=0), axis=0, prepend=0))

@@ -1,10 +1,13 @@
 """A query's rows as NumPy arrays, a batch at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
+from itertools import islice
 from typing import Any
 
 import numpy as np
+import pyarrow
 from numpy.typing import NDArray
 
 from ab_assets.config.values import fold
@@ -15,6 +18,7 @@ from ab_assets.regional.reading.query import TIME, FileQuery
 from ab_assets.regional.store.facts import NO_BUCKET, Rows
 from ab_assets.stats.buckets import to_buckets
 
+_PIECE = 1 << 16
 _LARGEST = 1e100  # the squares of sums of such values still fit a float
 
 
@@ -36,20 +40,40 @@ def batches(query: FileQuery, columns: list[Column], size: int) -> Iterator[Rows
         *map(query.outputs, columns),
     ]
     outputs = [f"{sql} as o{place}" for place, sql in enumerate(sql for group in groups for sql in group)]
-    with query.connection.sql(query.select(outputs)).to_arrow_reader(size) as reader:
-        for batch in reader:
-            arrays = iter(batch.columns)
-            unit, time, experiment, *values = ([next(arrays) for _ in group] for group in groups)
-            times = _array(time[0]) if time else None
-            if times is not None and times.min() == NO_NUMBER:
-                raise UndatedRowError
-            names = _labels(experiment[0]) if experiment else None
-            yield Rows(
-                keys_of(unit),
-                times,
-                names and Labels(names.places, [text and fold(text) for text in names.texts]),
-                {column.id: _values(column, parts) for column, parts in zip(columns, values, strict=True)},
-            )
+    # Each piece is converted while it is in the processor's cache, and then the pieces are joined.
+    converters: list[Callable[[list[Any]], Any]] = [keys_of, _times, _texts, *(partial(_values, c) for c in columns)]
+    with query.connection.sql(query.select(outputs)).to_arrow_reader(_PIECE) as reader:
+        pieces = (_converted(piece, groups, converters) for piece in reader)
+        while batch := list(islice(pieces, max(size // _PIECE, 1))):
+            keys, times, names, *values = map(_joined, zip(*batch, strict=True))
+            del batch
+            experiments = names and Labels(names.places, [text and fold(text) for text in names.texts])
+            yield Rows(keys, times, experiments, dict(zip((column.id for column in columns), values, strict=True)))
+
+
+def _converted(piece: Any, groups: list[list[str]], converters: list[Callable[[list[Any]], Any]]) -> list[Any]:
+    arrays = iter(piece.columns)
+    parts = ([next(arrays) for _ in group] for group in groups)
+    return [convert(part) if part else None for convert, part in zip(converters, parts, strict=True)]
+
+
+def _joined(pieces: tuple[Any, ...]) -> Any:
+    if isinstance(pieces[0], pyarrow.Array):
+        encoded = pyarrow.concat_arrays(pieces).dictionary_encode()
+        texts = [text or None for text in encoded.dictionary.to_pylist()]
+        return Labels(_array(encoded.indices).astype(np.min_scalar_type(len(texts))), texts)
+    return None if pieces[0] is None else np.concatenate(pieces)
+
+
+def _times(parts: list[Any]) -> NDArray[np.int64]:
+    times = _array(parts[0])
+    if times.min() == NO_NUMBER:
+        raise UndatedRowError
+    return times
+
+
+def _texts(parts: list[Any]) -> Any:
+    return parts[0]
 
 
 def _array(column: Any) -> NDArray[Any]:
@@ -68,15 +92,9 @@ def keys_of(parts: list[Any]) -> Keys:
     return np.where(numbers == NO_NUMBER, text_keys(bounds, np.frombuffer(content or b"", np.uint8)), keys)
 
 
-def _labels(column: Any) -> Labels:
-    encoded = column.dictionary_encode()
-    texts = [text or None for text in encoded.dictionary.to_pylist()]
-    return Labels(_array(encoded.indices).astype(np.min_scalar_type(len(texts))), texts)
-
-
-def _values(column: Column, parts: list[Any]) -> NDArray[Any] | Labels:
+def _values(column: Column, parts: list[Any]) -> Any:
     if column.kind == "label":
-        return _labels(parts[0])
+        return _texts(parts)
     if column.kind == "identity":
         return keys_of(parts)
     values = _array(parts[0])

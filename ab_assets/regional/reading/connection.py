@@ -2,7 +2,7 @@
 
 import glob
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -29,14 +29,14 @@ def path_literal(path: Path) -> str:
 
 
 @contextmanager
-def sandbox(path: Path, timezone: str, allowance: Allowance) -> Iterator[Connection]:
+def sandbox(files: Iterable[Path], timezone: str, allowance: Allowance) -> Iterator[Connection]:
     settings: dict[str, str | bool | int | float | list[str]] = {
         "threads": allowance.threads,
         "memory_limit": f"{allowance.memory}B",
         "autoinstall_known_extensions": False,
     }
     with _spill_folder(allowance.scratch) as scratch, duckdb.connect(config=settings) as connection:
-        paths = literals({path, path.resolve(), glob.escape(str(path))})
+        paths = literals({form for path in files for form in (path, path.resolve(), glob.escape(str(path)))})
         connection.execute(statement("sandbox", timezone=literal(timezone), scratch=literal(scratch), paths=paths))
         yield connection
 

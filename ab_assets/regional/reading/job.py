@@ -1,9 +1,9 @@
-"""Reading one file into facts. The job returns its errors as text that is safe to show, and raises none."""
+"""Reading files into facts. The job returns its errors as text that is safe to show, and raises none."""
 
 import csv
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,7 +16,7 @@ from ab_assets.config.values import fold
 from ab_assets.errors import InputError
 from ab_assets.regional.keys import Keys
 from ab_assets.regional.reading.batches import HugeValueError, UndatedRowError, batches
-from ab_assets.regional.reading.connection import Allowance, sandbox
+from ab_assets.regional.reading.connection import Allowance, Connection, sandbox
 from ab_assets.regional.reading.formats import ROW, OpenFile, open_file
 from ab_assets.regional.reading.plan import Column, TablePlan
 from ab_assets.regional.reading.query import TIME, FileQuery, names_in
@@ -38,9 +38,15 @@ class ReadJob:
     forgotten: Keys = field(default_factory=lambda: np.zeros(0, np.uint64))
 
 
-def read_file(job: ReadJob) -> Contents | str:
+def read_files(jobs: Sequence[ReadJob]) -> list[Contents | str]:
+    """They share a database, which takes longer to open than a small file does to read."""
+    with sandbox([job.path for job in jobs], jobs[0].plan.timezone, jobs[0].allowance) as database:
+        return [_read_file(job, database) for job in jobs]
+
+
+def _read_file(job: ReadJob, database: Connection) -> Contents | str:
     try:
-        return _read(job)
+        return _read(job, database)
     except InputError as error:
         return str(error)
     except UNREADABLE as error:
@@ -62,7 +68,7 @@ def unreadable(path: Path, error: Exception) -> str:
     return f"{place} is damaged, still being copied, or not what its extension says. Copy it again."
 
 
-def _read(job: ReadJob) -> Contents:
+def _read(job: ReadJob, database: Connection) -> Contents:
     plan = job.plan
     faults: dict[str, str] = {}
     names: dict[str, list[str]] = {}
@@ -77,7 +83,7 @@ def _read(job: ReadJob) -> Contents:
         except InputError as error:
             raise InputError(f"{plan.key}.where: {error}") from None
     wanted = {fold(name) for group in (plan.structure, *names.values()) for name in group}
-    with sandbox(job.path, plan.timezone, job.allowance) as connection:
+    with database.cursor() as connection:
         file = open_file(connection, job.path, plan.table, wanted)
         if not file.header:
             return Contents(columns=[column.id for column in plan.columns])

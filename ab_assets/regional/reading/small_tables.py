@@ -30,7 +30,7 @@ def opened(path: Path, names: Collection[str] | None, **options: object) -> Iter
     if not path.is_file():
         raise InputError(f"There is no file {path}. Check its name.")
     try:
-        with sandbox(path.absolute(), "UTC", Allowance(None, memory=4 * 10**9)) as connection:
+        with sandbox([path.absolute()], "UTC", Allowance(None, memory=4 * 10**9)) as connection:
             wanted = None if names is None else {fold(name) for name in names}
             yield connection, open_file(connection, path.absolute(), table, wanted)
     except UNREADABLE as error:

@@ -63,7 +63,7 @@ def write_facts(facts: Path | None, part: int, rows: Rows, calendar: Calendar, f
     is_start = run_starts(keys)
     is_start[edges[edges < len(keys)]] = True
     starts = np.flatnonzero(np.append(is_start, True))
-    stored = {"keys": keys[starts[:-1]], "starts": starts.astype(np.uint32)}
+    stored: arrays.Arrays = {"keys": keys[starts[:-1]], "starts": starts.astype(np.uint32)}
     if times is not None:
         stored["time"] = times[order]
     if facts:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -79,7 +80,7 @@ def enrol(study: Study, slices: Sequence[Slice]) -> Units:
     return Units(keys[firsts[counted]], numbers, entries[numbered], arm_edges, labels, mixed_at, undeclared_at)
 
 
-def _joined(parts: list[NDArray[np.generic]], kind: type) -> NDArray[np.int64]:
+def _joined(parts: list[NDArray[Any]], kind: type) -> NDArray[Any]:
     return np.concatenate([np.zeros(0, kind), *parts])
 
 
@@ -92,7 +93,7 @@ def arm_of(text: str | None, variants: Sequence[str]) -> int:
 
 
 def _arms(labels: Labels, variants: Sequence[str]) -> NDArray[np.int8]:
-    return np.array([arm_of(text, variants) for text in labels.texts], np.int8)[labels.places]
+    return np.array([arm_of(text, variants) for text in labels.texts], np.int8).take(labels.places)
 
 
 def _united(parts: Sequence[Labels]) -> Labels:
@@ -105,7 +106,7 @@ def _united(parts: Sequence[Labels]) -> Labels:
 def _used(labels: Labels, study: Study, column: str) -> Labels:
     used = np.flatnonzero(np.bincount(labels.places, minlength=1))
     refuse_many_labels(len(used), study, column)
-    return Labels(used.searchsorted(labels.places).astype(np.uint16), [labels.texts[place] for place in used])
+    return Labels(used.searchsorted(labels.places).astype(np.uint16), [labels.texts[place] for place in used.tolist()])
 
 
 def refuse_many_labels(count: int, study: Study, column: str) -> None:

@@ -19,7 +19,7 @@ from ab_assets.regional.tallying.shard import ShardJob, readings_of, tally_shard
 
 # Peak bytes in a shard job, rounded up from measurements.
 _PER_ASSIGNMENT, _PER_UNIT_AND_READING, _PER_KEPT_ROW, _PER_ROW_OF_A_DAY = 130, 8, 32, 64
-_BYTES_AT_BEST_SPEED = 200 * 10**6  # larger shards fall out of the processor's cache
+_BYTES_AT_BEST_SPEED = 150 * 10**6  # larger shards fall out of the processor's cache
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,41 @@
+"""Dagster for one `run`. A run with nothing to do never imports it."""
+
+import logging
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack
+from importlib import import_module
+
+from ab_assets import bayes
+from ab_assets.pipeline.running import Materialise
+from ab_assets.pipeline.steps import Bounds, Step
+from ab_assets.project import Project
+
+log = logging.getLogger(__name__)
+
+
+class LazyDagster(ExitStack):
+    def __init__(self, project: Project) -> None:
+        super().__init__()
+        self._project = project
+        self._imported: Future[object] | None = None
+        self._materialise: Materialise | None = None
+
+    def prepare(self) -> Future[object]:
+        """Imports need the interpreter and reading files does not, so the two share the cores well."""
+        if self._imported is None:
+            studies = self._project.studies.values()
+            if self._project.merges and any(metric.batch for study in studies for metric in study.metrics.values()):
+                bayes.sampler.start()
+            background = self.enter_context(ThreadPoolExecutor(1))
+            self._imported = background.submit(import_module, "ab_assets.defs.materialising")
+        return self._imported
+
+    def materialise(self, step: Step, bounds: Bounds) -> list[str]:
+        if self._materialise is None:
+            self.prepare().result()
+            from ab_assets.defs.materialising import materialiser
+
+            self._materialise = self.enter_context(materialiser(self._project))
+        scopes = ", ".join(dict.fromkeys(path[0] for path in step.assets))
+        log.info("Materialising %s: %s%s.", scopes, step.first, f" to {step.last}" * (step.last != step.first))
+        return self._materialise(step, bounds)
