@@ -1,5 +1,12 @@
 -- What all the values of one text column could be read as. Each test is skipped once an earlier one has settled it.
-with shapes as (
+with cells as (
+    select $column as cell, min("#row") as first_row
+    from $rows
+    where $column is not null
+    group by 1
+),
+
+shapes as (
     select
         case
             when regexp_full_match(cell, '[-+]?(0|[1-9][0-9]{0,17})') then 'whole'
@@ -20,11 +27,10 @@ with shapes as (
             when cell[1] in ('{', '[') and json_valid(cell) then 'json'
             else 'text'
         end as shape,
-        "#row"
-    from (select $column as cell, "#row" from $rows)
-    where cell is not null
+        first_row
+    from cells
 )
 
-select shape, min("#row") as first_row
+select shape, min(first_row)
 from shapes
 group by shape

@@ -137,8 +137,8 @@ def _summary(metric: Metric, arm: Document, held: Document) -> Summary:
         raise ValueError(f"`{metric.name}` has a negative count or a number that is not finite")
     distribution = None
     if metric.has_distribution:
-        buckets = to_buckets(np.array(held["values"], float))
-        distribution = _frequencies(buckets, np.array([held[name] for name in _RANK_SUMS], np.int64).T)
+        buckets = to_buckets(np.fromiter(held["values"], float))
+        distribution = _frequencies(buckets, np.stack([np.fromiter(held[name], np.int64) for name in _RANK_SUMS]).T)
     counts = [_frequencies(**held[name]) for name in _BATCH_COUNTS if name in held]
     named = _totals(held["batches"]) if "batches" in held else None
     return Summary(moments, distribution, BatchCounts(*counts) if counts else None, named)

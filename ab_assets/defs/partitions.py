@@ -7,7 +7,7 @@ from typing import Any
 
 import dagster as dg
 
-from ab_assets.config.calendar import Calendar, now
+from ab_assets.config.calendar import ONE_DAY, Calendar, now
 from ab_assets.errors import InputError
 from ab_assets.pipeline.steps import AssetPath, Bounds, Step
 from ab_assets.project import Project
@@ -21,15 +21,24 @@ Work = Callable[[list[date], Bounds], Mapping[date, Metadata | str]]
 warnings.filterwarnings("ignore", category=dg.BetaWarning, message=".*backfill_policy")
 
 
-def daily_partitions(project: Project) -> dg.DailyPartitionsDefinition:
+def partition_span(project: Project) -> tuple[date, date | None]:
+    """The first day, and the last unless the days go on: a finished workspace shows no trail of missing days."""
     today = Calendar(project.config.timezone).day_of(now())
     studies = project.studies.values()
+    last = max((study.last_day or date.max for study in studies), default=today)
+    return min((study.spec.start for study in studies), default=today), None if last == date.max else last
+
+
+def daily_partitions(project: Project) -> dg.DailyPartitionsDefinition:
+    today = Calendar(project.config.timezone).day_of(now())
+    first, last = partition_span(project)
     # An experiment without times has its one day at once, even if that is yet to come.
-    last = max([today, *(study.spec.start for study in studies if not study.timed)])
+    furthest = max([today, first, *(study.spec.start for study in project.studies.values() if not study.timed)])
     return dg.DailyPartitionsDefinition(
-        start_date=str(min([today, *(study.spec.start for study in studies)])),
+        start_date=str(first),
+        end_date=str(last + ONE_DAY) if last else None,
         timezone=project.config.timezone,
-        end_offset=(last - today).days + 1,
+        end_offset=(furthest - today).days + 1,
     )
 
 

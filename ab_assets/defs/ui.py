@@ -11,6 +11,7 @@ import urllib.request
 from contextlib import suppress
 
 from ab_assets.defs.home import fail_orphans, open_home
+from ab_assets.defs.partitions import partition_span
 from ab_assets.defs.sensors import SCOPE_TAG
 from ab_assets.digests import fingerprint
 from ab_assets.errors import InputError
@@ -36,18 +37,21 @@ def serve(project: Project, port: int) -> int:
             "DAGSTER_HOME": str(home),
             CONFIG_VARIABLE: str(project.path),
             REGION_VARIABLE: project.scope or "",
+            "PYTHONWARNINGS": "ignore:Function `dev_command`",  # it recommends `dg`, which needs a project of its own
         }
         command = ["dev", "--workspace", str(shipped("workspace.yaml")), "--host", HOST, "--port", str(port)]
         command += ["--log-level", "warning", "--code-server-log-level", "warning"]
         log.info("Dagster's UI is starting at http://%s:%d. Press Ctrl+C to stop it.", HOST, port)
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        # Started in the background, we ignore SIGINT. Dagster would inherit that, and then ignore SIGTERM as well.
+        for stop in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(stop, signal.default_int_handler)
         with subprocess.Popen(
             [sys.executable, "-m", "dagster", *command], env=os.environ | variables, cwd=home
         ) as dagster:
             try:
                 _follow_config(project, port, dagster)
             except KeyboardInterrupt:
-                dagster.send_signal(signal.SIGINT)
+                dagster.terminate()
                 return 0
     return dagster.returncode
 
@@ -66,8 +70,7 @@ def _shape(project: Project) -> str:
         for name in project.local_regions
     }
     stores = [str(project.layout.store(name)) for name in tables]
-    starts = sorted(study.spec.start for study in project.studies.values())
-    return fingerprint(tables, stores, list(project.config.regions), project.config.timezone, starts[:1], starts[-1:])
+    return fingerprint(tables, stores, list(project.config.regions), project.config.timezone, partition_span(project))
 
 
 def _follow_config(project: Project, port: int, dagster: subprocess.Popen[bytes]) -> None:

@@ -26,7 +26,7 @@ _START, _DAYS, _DAYS_BEFORE = datetime(2026, 3, 1), 14, 7
 _REGIONS = {"eu": (36_000, 0.16, 420, 3), "us": (40_000, 0.20, 380, 9), "apac": (14_000, 0.12, 610, 17)}
 
 
-def write_shop(folder: Path, seed: int = 1) -> None:
+def write_shop(folder: Path, seed: int = 2) -> None:
     """An earlier demo in the folder is left as it is, with any edits."""
     config = folder / "ab.yaml"
     if config.exists() and config.read_text(encoding="utf-8").startswith(_CONFIG.read_text().partition("\n")[0]):

@@ -22,7 +22,7 @@ from ab_assets.regional.store.forgotten import Forgotten
 log = logging.getLogger(__name__)
 
 _SAVE_EVERY_SECONDS = 20  # so that a killed backfill keeps most of its work
-_COST_OF_A_FILE, _SMALLEST_BUNDLE, _LARGEST_BUNDLE = 10**6, 10**7, 10**8  # in bytes
+_COST_OF_A_FILE, _SMALLEST_BUNDLE, _LARGEST_BUNDLE = 10**6, 2 * 10**7, 10**8  # in bytes
 
 
 @dataclass(frozen=True)

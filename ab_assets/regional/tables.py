@@ -22,6 +22,10 @@ class DayRows:
         return sum(block.rows for _, _, block in self.blocks)
 
     @property
+    def keys(self) -> int:
+        return sum(block.stop_key - block.first_key for _, _, block in self.blocks)
+
+    @property
     def missing_ids(self) -> int:
         return sum(block.missing_ids for _, _, block in self.blocks)
 

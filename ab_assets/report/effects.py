@@ -126,7 +126,7 @@ def metric_panels(card: Document) -> list[Panel]:
 def metrics_guide(card: Document) -> str:
     guide = (
         "Intervals (95%) and p are for a single look. Better and worse are stricter: "
-        "they allow for daily looks and for the number of goals, guardrails and arms."
+        "they allow for daily looks and for the number of metrics and arms."
     )
     if any(_is_adjusted(result) for result in whole_results(card)):
         guide += " With CUPED or a percentile, a lift may differ from the ratio of the two values."
@@ -153,9 +153,8 @@ def region_panels(card: Document) -> list[Panel]:
 def _agreement(p: float | None) -> str:
     if p is None:
         return ""
-    return (
-        f"{'Regions differ' if p < _REGIONS_DIFFER_BELOW else 'No sign that regions differ'} ({figures.p_clause(p)})."
-    )
+    found = "The absolute effect differs by region" if p < _REGIONS_DIFFER_BELOW else "No sign that regions differ"
+    return f"{found} ({figures.p_clause(p)})."
 
 
 def segment_panels(card: Document) -> list[Panel]:

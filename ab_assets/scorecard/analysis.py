@@ -49,9 +49,9 @@ def global_scorecard(study: Study, parcels: Sequence[Parcel], tally: Tally) -> D
 def _scorecard(study: Study, parcels: Sequence[Parcel], tally: Tally, scope: str, segments: bool) -> Document:
     day = parcels[0].day
     health, results = health_of(study, parcels, tally), results_of(study, parcels, tally, segments=segments)
-    passing = levels(study, day)
+    passing, of_others = levels(study, day), levels(study, day, deciding=False)
     for result in results:
-        result["outcome"] = outcome(result, passing)
+        result["outcome"] = outcome(result, passing if result["role"] else of_others)
     verdict, reason = verdict_of(study, day, health, results)
     return {
         "experiment": study.name,

@@ -7,18 +7,25 @@ from ab_assets.documents import Document
 from ab_assets.metrics.study import Study
 
 _HOUR = timedelta(hours=1)
+_LONGEST_DELAY = timedelta(days=30)  # a file written later than this is a copy of old data, not a late delivery
 
 
 def sources_of(study: Study, day: date, parcels: dict[str, tuple[str, int | None]]) -> Document:
     """`parcels` holds each region's parcel id, and when its data arrived."""
     regions = []
     for region, (parcel_id, arrived) in parcels.items():
-        known = arrived is not None and study.timed
-        delay = timedelta(microseconds=max((arrived or 0) - study.calendar.end_of(day), 0)) / _HOUR if known else None
         due = study.config.regions[region].due / _HOUR
+        delay = _delay_hours(study, day, arrived)
         regions.append({"region": region, "parcel": parcel_id, "delay_hours": delay, "due_hours": due})
     metrics = {
         name: {"fingerprint": metric.fingerprint, "definition": metric.description}
         for name, metric in study.metrics.items()
     }
     return {"made_at": timestamp(now()), "timezone": study.config.timezone, "regions": regions, "metrics": metrics}
+
+
+def _delay_hours(study: Study, day: date, arrived: int | None) -> float | None:
+    if arrived is None or not study.timed:
+        return None
+    delay = timedelta(microseconds=max(arrived - study.calendar.end_of(day), 0))
+    return delay / _HOUR if delay <= _LONGEST_DELAY else None

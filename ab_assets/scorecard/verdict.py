@@ -21,9 +21,10 @@ class Levels:
         return result["p"] is not None and (result["p_sequential"] < self.sequential or result["p"] < self.fixed)
 
 
-def levels(study: Study, day: date, daily_share: float = DAILY_LOOKS_SHARE) -> Levels:
-    tests = max(len({*study.spec.goals, *study.spec.guardrails}), 1) * _treatments(study)
-    level = LEVEL / tests
+def levels(study: Study, day: date, daily_share: float = DAILY_LOOKS_SHARE, *, deciding: bool = True) -> Levels:
+    """Goals and guardrails share the error budget among themselves. Any other metric shares it with all."""
+    metrics = {*study.spec.goals, *study.spec.guardrails} if deciding else study.metrics
+    level = LEVEL / (max(len(metrics), 1) * _treatments(study))
     if study.last_day == study.spec.start:  # the only look
         return Levels(0, level)
     daily = level * daily_share

@@ -73,10 +73,13 @@ def compare(control: Estimate, treatment: Estimate) -> Comparison:
     spread = (a.variance / variance) ** 2 / a.freedom + (b.variance / variance) ** 2 / b.freedom
     p = 2 * float(scipy.special.stdtr(1 / spread, -abs(z)) if spread else scipy.special.ndtr(-abs(z)))
     critical = float(scipy.special.stdtrit(1 / spread, 0.975)) if spread else Z_95
-    lift_low, lift_high = _fieller(diff, variance, a, critical) if scale else (None, None)
+    all_zero = b.variance == 0 and treatment.value == 0  # Fieller's interval would be the one point -100%
+    lift_low, lift_high = _fieller(diff, variance, a, critical) if scale and not all_zero else (None, None)
     note = None
     if lift is None:
         note = "The control's value is 0, so there is no lift."
+    elif all_zero:
+        note = "The treatment is 0 throughout, so the lift has no interval."
     elif lift_low is None:
         note = "The control's interval holds 0, so the lift has no interval."
     detectable = (critical + _Z_POWER) * se

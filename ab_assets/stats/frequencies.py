@@ -21,9 +21,13 @@ class Frequencies:
         return cls(distinct, counts.astype(np.int64))
 
     def __add__(self, other: Frequencies) -> Frequencies:
-        values = np.concatenate([self.values, other.values])
-        order = np.argsort(values, kind="stable")  # merges the two sorted runs in one pass
-        values = values[order]
-        lasts = np.flatnonzero(np.diff(values, append=values[-1:] + 1))
-        running = np.concatenate([self.counts, other.counts]).take(order, axis=0).cumsum(axis=0)
-        return Frequencies(values[lasts], np.diff(running.take(lasts, axis=0), axis=0, prepend=0))
+        both = np.concatenate([self.values, other.values])
+        both.sort(kind="stable")  # merges the two sorted runs in one pass
+        values = both[np.diff(both, prepend=both[:1] - 1) > 0]
+        # Column by column, which is several times quicker than indexing rows.
+        counts = np.zeros((len(values), *self.counts.shape[1:]), np.int64, order="F")
+        for part in (self, other):
+            places = values.searchsorted(part.values)
+            for total, column in zip(np.atleast_2d(counts.T), np.atleast_2d(part.counts.T), strict=True):
+                total[places] += column
+        return Frequencies(values, counts)

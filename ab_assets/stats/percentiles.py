@@ -12,6 +12,9 @@ from ab_assets.stats.buckets import to_values
 from ab_assets.stats.estimates import Z_95, Estimate, Sampling
 from ab_assets.stats.frequencies import Frequencies
 
+# The last few values of a skewed tail lie far apart, and a width that reaches them overstates the error.
+_FARTHEST_INTO_A_TAIL = 0.38
+
 
 def percentile(buckets: NDArray[np.int64], counts: NDArray[np.int64], at: float) -> float:
     """The smallest value with at least `at` percent of the rows at or below it."""
@@ -72,7 +75,8 @@ def _estimate(units: int, arm: Frequencies, at: float) -> Estimate:
     if np.count_nonzero(rows) > 1 and (reach == 0 or share - reach < 0 or share + reach > 1):
         note = f"Too few values for an interval around the percentile at {at:g}."
         return Estimate(units, value, None, Sampling(centre, centre), note)
-    se = (interpolated(share + reach) - interpolated(share - reach)) / (2 * Z_95)
+    step = min(reach, _FARTHEST_INTO_A_TAIL * min(share, 1 - share))
+    se = (interpolated(share + step) - interpolated(share - step)) / (2 * Z_95) * (reach / step if step else 1)
     # Outwards, and one more at the top: with k rows at or below the true percentile, it lies before row k + 1.
     ranks = math.floor(total * (share - reach)), math.ceil(total * (share + reach)) + 1
     low, high = (_ranked(arm.values, running, rank) for rank in ranks)

@@ -40,14 +40,14 @@ def rank_sums(rows: UnitRows) -> Frequencies:
         odd_ranks -= np.repeat(2.0 * starts, block)
         for total, weights in zip(totals, (None, odd_ranks, np.repeat(block.astype(float), block)), strict=True):
             total += np.bincount(place, weights, len(levels))
-    seen = totals[0] > 0
-    return Frequencies(levels[seen], np.ascontiguousarray(totals[:, seen].T, dtype=np.int64))
+    seen = np.flatnonzero(totals[0] > 0)
+    return Frequencies(levels[seen], totals.take(seen, axis=1).astype(np.int64).T)
 
 
 def unit_rank_sums(values: NDArray[np.float64]) -> Frequencies:
     """Units as clusters of one row, for which the three sums are the same."""
     counted = Frequencies.of(to_buckets(values))
-    return Frequencies(counted.values, np.repeat(counted.counts[:, None], 3, axis=1))
+    return Frequencies(counted.values, np.tile(counted.counts, (3, 1)).T)
 
 
 def _levels(buckets: NDArray[np.int32]) -> tuple[NDArray[np.int64], NDArray[np.integer]]:

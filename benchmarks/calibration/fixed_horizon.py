@@ -70,6 +70,7 @@ SCENARIOS = [
     Scenario("p50 over units", "skewed", _OF_UNITS | {"at": 50}, units.skewed),
     Scenario("p95 over units", "skewed", _OF_UNITS | {"at": 95}, units.skewed),
     Scenario("p99 over units", "skewed", _OF_UNITS | {"at": 99}, units.skewed),
+    Scenario("p99 over units", "even", _OF_UNITS | {"at": 99}, units.even),
     Scenario("p99 over units", "skewed, 5 times the units", _OF_UNITS | {"at": 99}, units.skewed, size=5),
     Scenario("p50 over units", "five levels", _OF_UNITS | {"at": 50}, units.stars, tied=True),
     Scenario("p50 over units", "90% zeros", _OF_UNITS | {"at": 50}, units.mostly_zero, tied=True),

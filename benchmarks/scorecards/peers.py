@@ -49,7 +49,8 @@ def per_unit(connection, folder: Path, day: date, percentile: bool) -> str:
         connection.execute(f"create or replace temp table counted as {counted}")
         counted = "from counted"
         connection.execute(
-            "create or replace temp table p95 as select treated, quantile_disc(load_ms, 0.95) as q from counted group by 1"
+            "create or replace temp table p95 as "
+            "select treated, quantile_disc(load_ms, 0.95) as q from counted group by 1"
         )
         more, join = ", count(*) filter (load_ms <= q) as below", "join p95 using (treated)"
     connection.execute(UNITS.format(counted=counted, more=more, join=join))

@@ -1,4 +1,4 @@
-"""`dagster dev` with the repository's own files, in Chromium. Set AB_ASSETS_SCREENSHOTS to a folder to keep pictures."""
+"""`dagster dev` with the repository's own files, in Chromium. AB_ASSETS_SCREENSHOTS names a folder for pictures."""
 
 import os
 import shutil
@@ -30,7 +30,7 @@ def test_a_late_day_turns_from_red_to_green_when_materialised_in_the_ui(tmp_path
         wait_until(lambda: is_listening(port), "the webserver starts")
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=OFFLINE)
         page = browser.new_page(viewport={"width": 1440, "height": 900})
-        page.set_default_timeout(90_000)
+        page.set_default_timeout(60_000)
         page.route(lambda url: not url.startswith(address), lambda route: route.abort())
 
         def graphql(query):
@@ -45,22 +45,19 @@ def test_a_late_day_turns_from_red_to_green_when_materialised_in_the_ui(tmp_path
         page.goto(late_day)
         expect(page.get_by_text("Failed (1)")).to_be_visible(timeout=90_000)
         expect(page.get_by_text("Materialized (3)")).to_be_visible()
-        page.get_by_text("No metadata entries").wait_for()
+        page.get_by_text("View logs").wait_for()
         page.screenshot(path=pictures / "late-day-red.png")
 
         shop.deliver(tmp_path / "us", regions["us"], first=shop.day(3))
         page.get_by_role("button", name="Materialize").first.click()
-        dialog = page.get_by_role("dialog")
-        dialog.get_by_test_id("dimension-range-input").fill("2026-03-04")
-        dialog.get_by_test_id("dimension-range-input").press("Enter")
-        page.screenshot(path=pictures / "launch.png")
-        dialog.get_by_test_id("launch-button").click()
+        page.get_by_role("dialog").get_by_role("button", name="Launch 1 run").click()
 
         def green():
+            page.wait_for_timeout(100)  # the page's requests pass its route only while Playwright is called
             with instance(tmp_path) as dagster:
                 return "2026-03-04" in dagster.get_materialized_partitions(dg.AssetKey(["us", "arrival"]))
 
-        wait_until(green, "the run from the UI ends")
+        wait_until(green, "the run from the UI ends", 90)
         page.goto(late_day)
         expect(page.get_by_text("Materialized (4)")).to_be_visible(timeout=90_000)
         expect(page.get_by_text("Failed (0)")).to_be_visible()
@@ -69,7 +66,7 @@ def test_a_late_day_turns_from_red_to_green_when_materialised_in_the_ui(tmp_path
 
         page.goto(f"{address}/assets/global/scorecard?view=partitions&partition=2026-03-03")
         page.get_by_text("Show Markdown").first.click()
-        expect(page.get_by_role("dialog").get_by_role("table").last).to_contain_text("revenue")
+        expect(page.get_by_role("dialog").get_by_role("table").filter(has_text="revenue").first).to_be_visible()
         page.screenshot(path=pictures / "preview.png", animations="disabled")
 
         # The running definitions have no partition for its first day, and no one reloads them.

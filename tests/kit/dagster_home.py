@@ -49,6 +49,7 @@ def free_port():
 
 @contextmanager
 def serving(folder, command, environment=None):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a server that inherits "ignore" cannot be stopped
     with (folder / "server.log").open("w") as log:
         process = subprocess.Popen(command, cwd=folder, env=environment, stdout=log, stderr=log, start_new_session=True)
     try:

@@ -52,7 +52,7 @@ def test_spark_executors_give_the_unsharded_scorecard_and_keep_scratch_in_the_re
     shop.assert_same_days(Workspace(tmp_path), unsharded, 4)
     events = "".join(path.read_text(errors="replace") for path in (tmp_path / "eu/events").rglob("events*"))
     tasks = [line for line in events.splitlines() if '"SparkListenerTaskEnd"' in line]
-    assert len(tasks) == 2 + 3  # two bundles of files, and the shards
+    assert len(tasks) == 1 + 3  # one bundle of files, and the shards
     assert not any('"Executor ID":"driver"' in task for task in tasks)
     assert f'"spark.local.dir":"{tmp_path}/eu/.ab/store/scratch' in events
     assert not [path for path in (tmp_path / "temp").rglob("*") if path.is_file()]

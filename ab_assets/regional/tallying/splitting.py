@@ -58,7 +58,7 @@ def shards_for(inputs: Inputs, last: date, workers: int, before: int = 0) -> int
     fewest = fewest_shards(inputs, last, workers)
     if before >= fewest:
         return before
-    wished = max(fewest, _bytes_needed(inputs, last) / _BYTES_AT_BEST_SPEED)
+    wished = max(fewest, _bytes_needed(inputs, last, likely=True) / _BYTES_AT_BEST_SPEED)
     return min(1 << math.ceil(math.log2(wished)), limits.SHARDS)
 
 
@@ -67,15 +67,17 @@ def fewest_shards(inputs: Inputs, last: date, workers: int) -> int:
     return max(math.ceil(_bytes_needed(inputs, last) * workers / (inputs.study.config.memory / 2)), 1)
 
 
-def _bytes_needed(inputs: Inputs, last: date) -> int:
-    readings = inputs.study.readings
-    rows = {name: line.total("rows", inputs.first_days[name], last) for name, line in inputs.timelines.items()}
-    kept = sum(rows[reading.table] for reading in readings if reading.aggregate in ("each", "distinct"))
-    days = (
-        day.rows for name, line in inputs.timelines.items() for _, day in line.between(inputs.first_days[name], last)
-    )
-    per_assignment = _PER_ASSIGNMENT + _PER_UNIT_AND_READING * len(readings)
-    return rows[ASSIGNMENTS] * per_assignment + kept * _PER_KEPT_ROW + max(days, default=0) * _PER_ROW_OF_A_DAY
+def _bytes_needed(inputs: Inputs, last: date, *, likely: bool = False) -> float:
+    """At most, if every row belongs to the experiment. `likely` allows for one that has only some of the units."""
+    readings, assignments = inputs.study.readings, inputs.timelines[ASSIGNMENTS].total("rows", date.min, last)
+    size = float(assignments * (_PER_ASSIGNMENT + _PER_UNIT_AND_READING * len(readings)))
+    for table, timeline in inputs.timelines.items():
+        days = [rows for _, rows in timeline.between(inputs.first_days[table], last)]
+        keepers = sum(reading.table == table and reading.aggregate in ("each", "distinct") for reading in readings)
+        rows = [day.rows for day in days]
+        share = min(assignments / max([1, *(day.keys for day in days)]), 1) if likely else 1
+        size += share * (keepers * sum(rows) * _PER_KEPT_ROW + max(rows, default=0) * _PER_ROW_OF_A_DAY)
+    return size
 
 
 def carry_out(orders: Sequence[Order], engine: Engine, title: str) -> Iterator[dict[date, Tally] | str]:
