@@ -37,7 +37,7 @@ class Project:
     def load(cls, path: str | os.PathLike[str] | None = None, scope: str | None = None) -> Project:
         file = config_path(path)
         config, tree = load_config(file, metric_problems)
-        whole = cls(tree, config, Layout(file.absolute().parent, config), build_studies(config), None)
+        whole = cls(tree, config, Layout(file.parent.resolve(), config), build_studies(config), None)
         return whole.confined_to(os.environ.get(REGION_VARIABLE) or None).confined_to(scope)
 
     def confined_to(self, scope: str | None) -> Project:

@@ -49,7 +49,9 @@ def test_demo_and_ui_work_when_installed(tmp_path, source):
     with serving(tmp_path / "demo", [program, "ui", "--port", str(port)]):
         wait_until(lambda: is_listening(port), "the webserver starts")
         query = json.dumps({"query": "{ assetNodes { assetKey { path } } }"}).encode()
-        request = urllib.request.Request(f"http://127.0.0.1:{port}/graphql", query, {"Content-Type": "application/json"})
+        request = urllib.request.Request(
+            f"http://127.0.0.1:{port}/graphql", query, {"Content-Type": "application/json"}
+        )
         with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as response:
             assets = [node["assetKey"]["path"] for node in json.load(response)["data"]["assetNodes"]]
     assert ["global", "posteriors"] in assets

@@ -60,7 +60,9 @@ class DataFolder:
         return {
             name: DataFile(
                 path,
-                fingerprint(name, stat.st_size, str(stat.st_mtime_ns), stat.st_ctime_ns, plan.meaning, plan.spelling),
+                fingerprint(
+                    str(path), stat.st_size, str(stat.st_mtime_ns), stat.st_ctime_ns, plan.meaning, plan.spelling
+                ),
                 stat.st_mtime_ns // 1000,
                 stat.st_size,
             )

@@ -13,6 +13,10 @@ def skewed(random: Generator, units: int, gain: float) -> Measures:
     return [random.lognormal(3, 1, units) * (1 + gain)]
 
 
+def even(random: Generator, units: int, gain: float) -> Measures:
+    return [random.uniform(0, 100, units) * (1 + gain)]
+
+
 def mostly_zero(random: Generator, units: int, gain: float) -> Measures:
     return [skewed(random, units, gain)[0] * (random.random(units) < 0.1)]
 

@@ -118,7 +118,9 @@ class Workload:
             },
             "sources": {"events": {"files": f"events/*.{self.rows.format}", "time": "happened_at"}},
             "metrics": self.metrics,
-            "experiments": {f"e{n}": experiment | {"goals": list(self.metrics)[:1]} for n in range(self.rows.experiments)},
+            "experiments": {
+                f"e{n}": experiment | {"goals": list(self.metrics)[:1]} for n in range(self.rows.experiments)
+            },
         }
         (folder / "ab.yaml").write_text(json.dumps(config, indent=1))
         return folder

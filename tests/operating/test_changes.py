@@ -2,6 +2,7 @@
 
 import shutil
 
+import duckdb
 import pandas as pd
 import pytest
 from kit import shop
@@ -131,6 +132,14 @@ def test_late_rows_for_an_aged_out_day_are_added(folder, tables):
     late = tables["orders"].head(40).assign(ordered_at=pd.Timestamp("2026-03-02 10:30"))
     write_table(folder / "eu/orders/late.csv", late)
     finish(folder, tables, tables | {"orders": pd.concat([tables["orders"], late])})
+
+
+def test_a_workspace_that_was_moved_goes_on(folder, tables):
+    age_out(folder, 0)
+    run(folder)
+    finish(moved := folder.rename(folder.with_name("moved")), tables, tables)
+    with duckdb.connect(moved / "eu/.ab/store/raw.duckdb", read_only=True) as raw:
+        assert raw.sql("from orders").shape[0] == (tables["orders"].ordered_at >= "2026-03-02").sum()
 
 
 def test_an_empty_file_takes_back_the_oldest_day(folder, tables):

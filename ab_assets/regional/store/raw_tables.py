@@ -1,5 +1,7 @@
 """The region's own DuckDB file: each table as a typed view over its checked files, for people to query."""
 
+from contextlib import suppress
+
 import duckdb
 
 from ab_assets.atomic import replacing
@@ -17,8 +19,10 @@ def write_raw_tables(catalog: Catalog, plans: dict[str, TablePlan]) -> None:
             entries = catalog.entries[table].items()
             failed = catalog.failures[table]
             views = [e.contents.view for name, e in entries if e.contents.view and not e.aged and name not in failed]
-            if views:
-                connection.execute(f"create view {identifier(table)} as {_union(views)}")
+            # A file that has changed since it was read may not bind. The next survey reads it, and makes the view.
+            with suppress(duckdb.Error):
+                if views:
+                    connection.execute(f"create view {identifier(table)} as {_union(views)}")
 
 
 def _union(views: list[str]) -> str:
