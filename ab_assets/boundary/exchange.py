@@ -8,7 +8,7 @@ from typing import Literal
 from ab_assets import documents
 from ab_assets.boundary.encoding import ParcelFiles, distributions_checksum
 from ab_assets.config.calendar import microseconds, now
-from ab_assets.config.models import GLOBAL
+from ab_assets.config.models import GLOBAL, Config
 from ab_assets.digests import checksum, folder_name
 from ab_assets.documents import Document
 from ab_assets.metrics.study import Study
@@ -72,6 +72,14 @@ class Exchange:
             day = path.name.partition(".")[0]
             if is_merged(receipts, region, day, parcel_ids.get(day)) and receipts[day]["at"] <= merged_by:
                 path.unlink(missing_ok=True)
+
+    def expire_abandoned(self, config: Config, studies: dict[str, Study]) -> None:
+        """A region or experiment that has left the config will never be merged, so `hold` counts from the export."""
+        current = {self.parcel_folder(region, name) for name, study in studies.items() for region in study.regions}
+        for folder in set(self.folder.glob("*/*/")) - current:
+            for path in folder.glob("*.distributions.json"):
+                if path.stat().st_mtime_ns // 1000 <= now() - microseconds(config.hold):
+                    path.unlink(missing_ok=True)
 
 
 def is_merged(receipts: dict[str, Document], region: str, day: date | str, parcel_id: str | None) -> bool:

@@ -34,6 +34,9 @@ Due = dict[str, dg.RunRequest]  # by signature
 def region_sensor(project: Project, name: str, jobs: Jobs, known: Collection[dg.AssetKey]) -> dg.SensorDefinition:
     def due(current: Project) -> tuple[Due, list[str]]:
         region = open_region(current, name)
+        if not region.present:
+            return {}, region.notices()
+        region.require_own_store()
         read = dg.RunRequest(job_name=f"read_{safe_name(name)}")
         if changes := region.changes():
             return {fingerprint(changes): read}, []

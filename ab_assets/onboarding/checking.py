@@ -15,7 +15,7 @@ from ab_assets.onboarding.findings import Findings
 from ab_assets.onboarding.rosters import check_rosters, has_begun
 from ab_assets.project import Project
 from ab_assets.regional.data_region import DataRegion
-from ab_assets.regional.files import DataFolder, format_of
+from ab_assets.regional.files import DataFolder, format_of, matches
 from ab_assets.regional.keys import NO_KEY
 from ab_assets.regional.reading.plan import TablePlan, columns_of
 from ab_assets.regional.reading.query import names_in
@@ -59,12 +59,13 @@ def _check_sql(findings: Findings) -> None:
 def _check_rows(findings: Findings, region: DataRegion) -> Census | None:
     paths = {name: [file.path for file in region.folder.files(plan).values()] for name, plan in region.plans.items()}
     findings.files[region.name] = sum(map(len, paths.values()))
-    for plan in region.plans.values():
+    region.look()
+    for name, plan in region.plans.items():
+        aged = [file for file, entry in region.tables[name].entries.items() if entry.aged]
         for pattern in plan.table.files:
-            if not region.folder.matching(pattern):
+            if not region.folder.matching(pattern) and not any(matches(file, [pattern]) for file in aged):
                 hint = did_you_mean(pattern, _patterns_in(region.folder)) or " Mend the pattern, or send the files."
                 findings.problem((*plan.key.split("."), "files"), f"no file in {region.data} matches {pattern}.{hint}")
-    region.look()
     for inputs in region.inputs.values():
         for message in (*inputs.unreadable(), *inputs.problems(date.max)):
             findings.relay(message)

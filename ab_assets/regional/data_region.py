@@ -55,6 +55,16 @@ class DataRegion(Region):
         catalog, forgotten = self.survey.catalog, self.survey.forgotten.token
         return {name: Inputs(study, self.tables, catalog, forgotten) for name, study in self.studies.items()}
 
+    @property
+    def present(self) -> bool:
+        """An empty folder with no store in it is a volume that is not mounted, or a region that has sent nothing."""
+        return self.data.exists() and ((self.store / "catalog.json").exists() or self.folder.has_files())
+
+    @property
+    def irreplaceable(self) -> bool:
+        aged = any(entry.aged for table in self.survey.catalog.entries.values() for entry in table.values())
+        return aged or len(self.survey.forgotten.keys) > 0
+
     def changes(self) -> list[str]:
         return self.survey.changes()
 
@@ -107,7 +117,7 @@ class DataRegion(Region):
         if len(days) > limits.DAYS:
             too_long = f"experiments.{study.name} has run for over {limits.DAYS} days, the limit. Give it an `end`."
             return replace(outlook, problems=[too_long])
-        metrics = fingerprint(sorted(study.summarised))
+        metrics = fingerprint(sorted(study.summarised), len(study.regions))  # the count sets a withheld region's alarm
         outlook.tokens = {day: inputs.token(day, None, metrics) for day in days}
         if stale := outlook.stale:
             outlook.problems += list(inputs.problems(stale[-1]))

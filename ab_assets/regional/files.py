@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date
+from fnmatch import fnmatch
 from pathlib import Path
 
 from ab_assets.config.layout import SCHEMA_FILE
@@ -18,6 +19,11 @@ _FORMATS = {".parquet": "parquet", ".csv": "csv", ".tsv": "csv", ".jsonl": "json
 
 def format_of(path: Path) -> str | None:
     return _FORMATS.get(Path(path.name.lower().removesuffix(".gz")).suffix)
+
+
+def matches(name: str, patterns: Iterable[str]) -> bool:
+    """For a file that is no longer there to be found. After a NUL, its name may carry a mark of ours."""
+    return any(fnmatch(name.partition("\0")[0], pattern.replace("**/", "*")) for pattern in patterns)
 
 
 @dataclass(frozen=True)
@@ -68,6 +74,9 @@ class DataFolder:
             )
             for name, (path, stat) in sorted(found.items())
         }
+
+    def has_files(self) -> bool:
+        return any(not path.name.startswith(".") and path.name != "lost+found" for path in self.folder.glob("*"))
 
     def unclaimed(self, tables: Iterable[TableConfig]) -> str | None:
         """One data file that no table's patterns match."""

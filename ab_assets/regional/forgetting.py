@@ -21,10 +21,15 @@ def forget(region: DataRegion, listing: Path) -> tuple[int, int]:
     unit = region.project.config.unit
     if not unit:
         raise InputError("Units have no ids to forget them by, since `ab.yaml` names no `unit`.")
-    keys = np.unique(_keys(_ids(listing, unit)))
+    ids = _ids(listing, unit)
+    keys = np.unique(_keys(ids))
     with region.working():
         region.read()
         held = _held(region, keys)
+        if not held and (not ids or any(mark in text for text in ids for mark in ",;\t{")):
+            raise InputError(
+                f"{listing} names no unit of this region. Give one id on each line, or a .csv with `{unit}`."
+            )
         add_forgotten(region.store, keys)
         shutil.rmtree(region.store / "state", ignore_errors=True)
     with region.working():
@@ -37,7 +42,7 @@ def _ids(listing: Path, unit: str) -> list[str]:
     """From a table with the unit's column, or from a plain list with one id on each line."""
     if format_of(listing):
         with opened(listing, [unit]) as (_, file):
-            if fold(unit) in file.types or len(file.header) > 1:
+            if fold(unit) in file.types or len(file.header) > 1 or format_of(listing) != "csv":
                 return list(filter(None, read_small_table(listing, [unit], []).columns[unit]))
     try:
         lines = [line.strip().strip('"') for line in listing.read_text(encoding="utf-8-sig").splitlines()]

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from datetime import date
-from fnmatch import fnmatch
 from functools import cached_property
 
 from ab_assets.config.models import ASSIGNMENTS
@@ -11,6 +10,7 @@ from ab_assets.errors import did_you_mean
 from ab_assets.metrics.readings import Reading
 from ab_assets.metrics.study import Study
 from ab_assets.metrics.summary import Totals
+from ab_assets.regional.files import matches
 from ab_assets.regional.reading.plan import columns_of
 from ab_assets.regional.store.catalog import Catalog, Entry
 from ab_assets.regional.tables import Table
@@ -82,13 +82,21 @@ class Inputs:
 
     def _aged_out(self, table: Table, entries: dict[str, Entry], needed: dict[str, str]) -> Iterator[str]:
         for file, entry in entries.items():
+            if not entry.aged:
+                continue
             lacking = [key for column, key in needed.items() if column not in entry.contents.columns]
-            matched = any(fnmatch(file, pattern.replace("**/", "*")) for pattern in table.plan.table.files)
-            if entry.aged and (lacking or entry.meaning != table.plan.meaning or not matched):
+            name, kept = file.partition("\0")[0], "The stored scorecards are kept."
+            if lacking or entry.meaning != table.plan.meaning:
                 yield (
-                    f"experiments.{self.study.name} needs the rows of {file} again, for "
-                    f"`{lacking[0] if lacking else table.plan.key}`, but that file has aged out. The stored scorecards "
-                    "are kept. Restore the aged-out files, or undo the edit."
+                    f"experiments.{self.study.name} needs the rows of {name} again, for "
+                    f"`{lacking[0] if lacking else table.plan.key}`, but that file has aged out. {kept} "
+                    "Restore the aged-out files, or undo the edit."
+                )
+                return
+            if not matches(file, table.plan.table.files):
+                yield (
+                    f"`{table.plan.key}.files` no longer matches {name}, which has aged out. {kept} "
+                    "For its rows to go on counting, list the old pattern in `files` beside the new one."
                 )
                 return
 

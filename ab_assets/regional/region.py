@@ -13,6 +13,7 @@ from ab_assets.boundary.exchange import Exchange, Part, is_merged
 from ab_assets.config.calendar import now
 from ab_assets.digests import folder_name
 from ab_assets.documents import Document
+from ab_assets.errors import InputError
 from ab_assets.locks import locked
 from ab_assets.project import Project
 from ab_assets.regional.store.outbox import Outbox
@@ -69,7 +70,7 @@ class Region(ABC):
         """Takes account of them without writing anything."""
 
     def notices(self) -> list[str]:
-        return [] if self.data.exists() else [f"{self.name}: waiting for {self.data}, which is not there yet."]
+        return [] if self.present else [f"{self.name}: waiting for its data, which is not in {self.data}."]
 
     @cached_property
     def outlooks(self) -> dict[str, Outlook]:
@@ -80,6 +81,25 @@ class Region(ABC):
         """Without its data, as on another host, a region must not be taken for one that has lost all its days."""
         return self.data.exists()
 
+    @property
+    def irreplaceable(self) -> bool:
+        """Whether the store knows something that the files no longer say."""
+        return False
+
+    def require_own_store(self) -> None:
+        """A new store would quietly restate every day without the rows that aged out, and with forgotten units."""
+        if not (self.store / "manifest.json").exists() and self._announced().get("irreplaceable"):
+            raise InputError(
+                f"{self.store} is not the store that this region had, which held aged-out rows or forgotten units. "
+                f"Restore or move that one here. To start afresh, delete {self.exchange.manifest_path(self.name)}."
+            )
+
+    def _announced(self) -> Document:
+        try:
+            return documents.read(self.exchange.manifest_path(self.name))
+        except InputError:
+            return {}
+
     def _drop_state(self) -> None:
         """Every cached property is state that another process may have changed."""
         for name in list(self.__dict__):
@@ -88,6 +108,7 @@ class Region(ABC):
 
     @contextmanager
     def working(self) -> Iterator[None]:
+        self.require_own_store()
         with locked(self.store):
             self._drop_state()
             yield
@@ -155,14 +176,14 @@ class Region(ABC):
             "complete_through": through and str(through),
             "arrivals": before.get("arrivals", {}) | self.arrivals,
             "experiments": experiments,
+            "irreplaceable": self.irreplaceable,
             "written_at": before.get("written_at", 0),
         }
-        if manifest != before:
+        # Any repair gets a new time too, since the merge may have seen a later one than a restored store has.
+        if manifest != before or manifest != self._announced():
             manifest["written_at"] = max(now(), before.get("written_at", 0) + 1)
             documents.write(self.store / "manifest.json", manifest)
-        path, content = self.exchange.manifest_path(self.name), documents.encode(manifest)
-        if not path.exists() or path.read_bytes() != content:
-            write_bytes(path, content)
+            documents.write(self.exchange.manifest_path(self.name), manifest)
         self._clear_exchange(experiments)
 
     def _listing(self, name: str, outlook: Outlook) -> Document:

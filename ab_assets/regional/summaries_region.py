@@ -1,6 +1,5 @@
 """A region whose statistics come from another system, as a CSV."""
 
-import math
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property
@@ -85,7 +84,7 @@ class SummariesRegion(Region):
     def _outlook(self, study: Study) -> Outlook:
         days = self._days(study)
         names = {name: metric.fingerprint for name, metric in study.metrics.items()}
-        tokens = {day: fingerprint(study.fingerprint, names, rows) for day, rows in days.items()}
+        tokens = {day: fingerprint(study.fingerprint, len(study.regions), names, rows) for day, rows in days.items()}
         outlook = Outlook(Outbox(self.store, study), max(days, default=None), tokens)
         outlook.problems += filter(None, [self._read_before.get("problem")])
         try:
@@ -112,7 +111,7 @@ class SummariesRegion(Region):
             arm = arm_of(row["variant"], study.variants)
             if arm < 0:
                 raise _BadRowError(row, f"`{study.name}` does not declare this variant. Mend it, or `variants`.")
-            if row["units"] < 0 or not row["units"].is_integer():
+            if not 0 <= row["units"] < 2**53 or not row["units"].is_integer():
                 raise _BadRowError(row, "`units` must be a whole number, 0 or more. Mend it.")
             if by_metric.setdefault(fold(row["metric"]), {}).setdefault(arm, row) is not row:
                 raise _BadRowError(row, "an earlier line has the same experiment, day, metric and variant. Remove one.")
@@ -137,8 +136,8 @@ def _summary(metric: Metric, row: Row | None) -> Summary:
     # One unit has no spread, which SQL gives as NULL.
     figures = {name: 0.0 if units == 1 and row[name] is None and "mean" not in name else row[name] for name in _NUMBERS}
     for name in ("mean", "sd", *(_OF_RATIOS if size == 2 else ())):
-        if figures[name] is None or not math.isfinite(figures[name]) or (name.endswith("sd") and figures[name] < 0):
-            raise _BadRowError(row, f"`{name}` is empty, infinite or a negative spread. Mend it.")
+        if figures[name] is None or not abs(figures[name]) < 1e100 or (name.endswith("sd") and figures[name] < 0):
+            raise _BadRowError(row, f"`{name}` is empty, beyond 1e100 or a negative spread. Mend it.")
     if metric.spec.kind == "proportion" and not 0 <= figures["mean"] <= 1:
         raise _BadRowError(row, "a proportion's `mean` lies between 0 and 1. Give it as a share, not a percentage.")
     means, covariances = [figures["mean"]], [[figures["sd"] ** 2]]

@@ -1,6 +1,5 @@
 """Bringing a region's catalog up to date with its data folder: each new or changed file is read, once."""
 
-import logging
 import shutil
 import time
 import uuid
@@ -14,12 +13,10 @@ from ab_assets.progress import track
 from ab_assets.regional.engines import CORES, open_engine
 from ab_assets.regional.files import DataFile, DataFolder
 from ab_assets.regional.reading.plan import TablePlan
-from ab_assets.regional.store.ageing import has_aged_out, is_sent_again
 from ab_assets.regional.store.catalog import Catalog, Contents, Entry, Failure
 from ab_assets.regional.store.facts import copy_without
 from ab_assets.regional.store.forgotten import Forgotten
-
-log = logging.getLogger(__name__)
+from ab_assets.regional.store.succession import Succession
 
 _SAVE_EVERY_SECONDS = 20  # so that a killed backfill keeps most of its work
 _COST_OF_A_FILE, _SMALLEST_BUNDLE, _LARGEST_BUNDLE = 10**6, 2 * 10**7, 10**8  # in bytes
@@ -53,8 +50,9 @@ class Survey:
     def __init__(self, data: DataFolder, catalog: Catalog, plans: dict[str, TablePlan], forgotten: Forgotten) -> None:
         self.data, self.catalog, self.plans, self.forgotten = data, catalog, plans, forgotten
         self.files = {table: data.files(plan) for table, plan in plans.items()}
+        self.successions = {name: Succession(catalog, plan, data, self.files[name]) for name, plan in plans.items()}
+        self._adopted = [name for succession in self.successions.values() for name in succession.adopt()]
         for table in plans:
-            catalog.entries.setdefault(table, {})
             catalog.failures.setdefault(table, {})
 
     def unread(self, *, retry: bool = False) -> list[Unread]:
@@ -71,9 +69,9 @@ class Survey:
         tried = {*entry.contents.columns, *(() if retry else entry.contents.faults)}
         return any(column.id not in tried for column in file.plan.columns)
 
-    def _vanished(self, table: str) -> list[str]:
-        entries = self.catalog.entries[table]
-        return [name for name, entry in entries.items() if not entry.aged and name not in self.files[table]]
+    def _unsettled(self, table: str) -> list[str]:
+        """Read by a run that was killed before it had dealt with the files that they may replace."""
+        return [name for name, entry in self.catalog.entries[table].items() if entry.new and name in self.files[table]]
 
     def _unscrubbed(self) -> list[Entry]:
         entries = (entry for table in self.catalog.entries.values() for entry in table.values())
@@ -82,9 +80,12 @@ class Survey:
     def changes(self, *, retry: bool = False) -> list[str]:
         """A name for each thing that `update` has to do."""
         failed = self.catalog.failures
+        settled = [table for table in self.plans if not failed[table]]  # the others wait for their files to be mended
         return [
             *(file.attempt for file in self.unread(retry=retry)),
-            *(f"{table}/{name}" for table in self.plans for name in self._vanished(table)),
+            *(f"{table}/{name}" for table in settled for name in self.successions[table].vanished()),
+            *self._adopted,
+            *(f"{table}/{name}" for table in settled for name in self._unsettled(table)),
             *(f"{table}/{name}" for table in self.plans for name in failed[table] if name not in self.files[table]),
             *(entry.facts for entry in self._unscrubbed()),
         ]
@@ -99,7 +100,10 @@ class Survey:
             failures = self.catalog.failures[table]
             self.catalog.failures[table] = {name: failures[name] for name in failures if name in self.files[table]}
             if not self.catalog.failures[table]:  # else the unreadable file may be the replacement
-                self._settle_vanished(region, table)
+                for name, reason in self.successions[table].settle(region).items():
+                    attempt = Unread(self.plans[table], name, self.files[table][name]).attempt
+                    self.catalog.failures[table][name] = Failure(attempt, reason)
+        self._adopted = []
         for entry in self._unscrubbed():
             self._scrub(entry)
         write_raw_tables(self.catalog, self.plans)
@@ -111,9 +115,8 @@ class Survey:
         from ab_assets.regional.reading.connection import Allowance
         from ab_assets.regional.reading.job import ReadJob, read_files
 
-        for table in self.plans:
-            for name in self._vanished(table):
-                del self.catalog.entries[table][name]
+        for succession in self.successions.values():
+            succession.apply(succession.aged_out())
         unread, allowance = self.unread(), Allowance(None, CORES, memory)
         jobs = [ReadJob(file.plan, file.file.path, file.name, None, allowance) for file in unread]
         for file, result in zip(unread, read_files(jobs) if jobs else (), strict=True):
@@ -138,8 +141,6 @@ class Survey:
             results = track(read, len(jobs), f"{region}: reading files")
             for result, file, folder in zip(results, unread, folders, strict=True):
                 self._record(file, folder.name, result)
-                if not isinstance(result, str):
-                    self._drop_sent_again(file)
                 if time.monotonic() - saved > _SAVE_EVERY_SECONDS:
                     self.catalog.save()
                     saved = time.monotonic()
@@ -153,32 +154,8 @@ class Survey:
             self.catalog.failures[table][file.name] = Failure(file.attempt, result)
             return
         self.catalog.failures[table].pop(file.name, None)
-        before = self.catalog.entries[table].get(file.name)
-        self.catalog.entries[table][file.name] = Entry(
-            *(file.file.token, file.file.modified, file.plan.meaning, self.forgotten.token),
-            *(facts, self.catalog.size_on_disk(facts), result),
-            new=before is None or before.new,
-        )
-
-    def _drop_sent_again(self, file: Unread) -> None:
-        entries = self.catalog.entries[file.plan.name]
-        for name, entry in list(entries.items()):
-            if entry.aged and is_sent_again(self.catalog, entry, entries[file.name]):
-                del entries[name]
-
-    def _settle_vanished(self, region: str, table: str) -> None:
-        entries = self.catalog.entries[table]
-        remaining = [entries[name] for name in self.files[table]]
-        for name in self._vanished(table):
-            still_there = (self.data.folder / name).exists()  # but no longer matched by `files`
-            if not still_there and has_aged_out(self.catalog, entries[name], remaining):
-                log.info("%s: %s has aged out. Its rows still count.", region, name)
-                entries[name].aged = True
-            else:
-                log.info("%s: %s was removed or replaced. Its days are restated.", region, name)
-                del entries[name]
-        for entry in remaining:
-            entry.new = False
+        versions = (file.file.token, file.file.modified, file.plan.meaning, self.forgotten.token)
+        self.successions[table].put(file.name, Entry(*versions, facts, self.catalog.size_on_disk(facts), result))
 
     def _scrub(self, entry: Entry) -> None:
         folder = self._new_folder()

@@ -197,4 +197,5 @@ class Merge:
             for region in study.regions:
                 if listing := self.manifests[region].experiments.get(name):
                     self.exchange.expire(study, region, {str(day): parcel for day, parcel in listing.parcels.items()})
+        self.exchange.expire_abandoned(self.project.config, self.project.studies)
         return told

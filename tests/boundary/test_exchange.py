@@ -161,3 +161,10 @@ def test_the_merge_asks_for_expired_distributions_through_the_exchange(exported,
     regions["us"]["views"] = views[views.viewed_at.dt.date != shop.day(2)]
     shop.assert_same_days(run(exported, "global"), run(shop.lay_out(exported / "clean", regions, settings)), 4)
     assert held(exported) == 0
+
+
+def test_the_distributions_of_a_region_that_left_the_config_expire(exported):
+    run(write_config(exported, shop.config(["eu"], metrics=METRICS)))
+    assert held(exported) == 8
+    run(write_config(exported, shop.config(["eu"], metrics=METRICS, hold="0")))
+    assert held(exported) == 0

@@ -79,6 +79,8 @@ def test_with_summaries_alone_a_metric_needs_only_its_kind(tmp_path):
         ("e,2026-03-01,paid,c,100,0.1,0.3", "line 3: .* does not declare"),
         ("e,2026-03-01,paid,b,-5,0.1,0.3", "line 3: `units`"),
         ("e,2026-03-01,paid,b,100,10,30", "line 3: .* between 0 and 1"),
+        ("e,2026-03-01,paid,b,1e30,0.1,0.3", "line 3: `units`"),
+        ("e,2026-03-01,paid,b,100,0.1,1e200", "line 3: `sd`"),
         ("e,2026-03-01,paid,b,100,0.1,", "line 3: `sd`"),
         ("e,2026-03-01,paid,b,100,high,0.3", "line 3: column `mean`"),
     ],

@@ -1,6 +1,10 @@
-"""Whether a file that has vanished aged out, so that its rows still count, or was removed or replaced."""
+"""What became of a file that vanished, and of its rows when files for the same days arrive later.
 
-from collections.abc import Collection, Iterable
+Files overlap a little where rows come late, so these rules go by where most of a file's rows lie.
+"""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,59 +13,87 @@ from ab_assets.regional.keys import Keys, scrambled
 from ab_assets.regional.store.catalog import Catalog, Entry
 from ab_assets.regional.store.facts import Slice
 
+_STRAYS = 0.05  # of a file's rows, at either end
+_SUPPLEMENT = 0.2  # a file with less than this share of its days' rows only adds late ones
+_RESENT_AFTER = 600 * 10**6
+_FEW_ROWS = 5
 
-def has_aged_out(catalog: Catalog, gone: Entry, remaining: Iterable[Entry]) -> bool:
-    """It lay at the old end of its table, and nothing took its place.
 
-    Files overlap a little where rows arrive late, so this goes by where most of a file's rows lie.
-    """
-    if not _days(gone) or not gone.facts_size:
-        return bool(_days(gone))
-    times = _times(catalog, gone, None)
-    if len(times) == 0:
-        return False
-    edge = np.quantile(times, 0.95, method="higher")
-    last_day = max(block.day for block in gone.contents.blocks if block.day and block.earliest <= edge)
+def has_aged_out(catalog: Catalog, file: Entry, gone: Sequence[Entry], remaining: Sequence[Entry]) -> bool:
+    """It lay at the old end of its table, and nothing took its place. `gone` is all files that are, with this one."""
+    days = _main_days(file)
+    if not days or not file.facts_size:
+        return bool(days)
+    edge, rows_gone = np.quantile(_times(catalog, file, days), 1 - _STRAYS, method="higher"), _rows_by_day(gone)
+    # Where files are deleted by age, one that was sent again outlives its neighbours.
+    by_age = any(other.aged for other in gone) and all(other.modified >= file.modified for other in remaining)
     overlap = 0
-    for entry in remaining:
-        early = _times(catalog, entry, last_day)
-        count = len(early) if entry.new else int((early <= edge).sum())
-        if count and 2 * count >= _rows(entry):
+    for other in remaining:
+        counts = _rows_by_day([other])
+        if counts.total() < _SUPPLEMENT * sum(rows_gone[day] for day in counts):
+            continue
+        own_days_only = other.new or (by_age and other.modified > file.modified + _RESENT_AFTER)
+        early = _times(catalog, other, days if own_days_only else [day for day in counts if day <= max(days)])
+        before_edge = int((early <= edge).sum())
+        if len(early) and 2 * (len(early) if other.new else before_edge) >= counts.total():
             return False
-        overlap += int((early <= edge).sum())
-    return 2 * overlap < len(times)
+        overlap += before_edge
+    return 2 * overlap < _rows_by_day([file]).total()
 
 
-def is_sent_again(catalog: Catalog, aged: Entry, new: Entry) -> bool:
-    """Its rows are back under another name, and would otherwise count twice.
+def is_sent_again(catalog: Catalog, aged: Entry, present: Sequence[Entry]) -> bool:
+    """Most of its rows are back under other names, and would otherwise count twice."""
+    days = _main_days(aged)
+    others = [entry for entry in present if any(block.day in days for block in entry.contents.blocks)]
+    if not aged.facts_size:  # there is nothing left to compare, nor to lose
+        return 2 * sum(_rows_by_day(others)[day] for day in days) >= _rows_by_day([aged]).total()
+    events = _events(catalog, [aged], days)
+    return 2 * int(np.isin(events, _events(catalog, others, days)).sum()) > len(events)
 
-    The new file may hold more than the old one did, or be one of several that it was split into.
-    """
-    days = _days(aged) & _days(new)
-    if not days or not aged.facts_size:
+
+def rivals_aged_rows(catalog: Catalog, new: Entry, aged: Sequence[Entry]) -> bool:
+    """It has about as many rows from some time as aged out from it, but other ones: a correction, or an addition?"""
+    rows_aged = _rows_by_day(aged)
+    shared = [day for day in _rows_by_day([new]) if day in rows_aged]
+    if not shared:
         return False
-    events = _events(catalog, aged, days)
-    repeated = int(np.isin(events, _events(catalog, new, days)).sum())
-    return 2 * repeated > min(_rows(aged), _rows(new))
+    main = ((entry.contents.blocks, _main_days(entry)) for entry in aged)
+    horizon = max(block.latest for blocks, days in main for block in blocks if block.day in days)
+    counts = {day: int((_times(catalog, new, [day]) <= horizon).sum()) for day in shared}
+    return sum(counts.values()) >= max(sum(rows_aged[day] for day in shared if counts[day]) / 2, _FEW_ROWS)
 
 
-def _rows(entry: Entry) -> int:
-    return sum(block.rows - block.missing_ids for block in entry.contents.blocks)
+def shares_days(old: Entry, new: Entry) -> bool:
+    return not _main_days(old).isdisjoint(block.day for block in new.contents.blocks)
 
 
-def _days(entry: Entry) -> set[str]:
-    return {block.day for block in entry.contents.blocks if block.day}
+def _rows_by_day(entries: Iterable[Entry]) -> Counter[str]:
+    rows: Counter[str] = Counter()
+    for entry in entries:
+        for block in entry.contents.blocks:
+            if block.day and block.rows > block.missing_ids:
+                rows[block.day] += block.rows - block.missing_ids
+    return rows
+
+
+def _main_days(entry: Entry) -> set[str]:
+    rows = _rows_by_day([entry])
+    days, before, strays = set(), 0, _STRAYS * rows.total()
+    for day, count in sorted(rows.items()):
+        if before + count > strays and rows.total() - before > strays:
+            days.add(day)
+        before += count
+    return days
 
 
 def _slices(catalog: Catalog, entry: Entry, days: Collection[str]) -> Iterable[Slice]:
     return (Slice(catalog.place(entry, block)) for block in entry.contents.blocks if block.day in days)
 
 
-def _times(catalog: Catalog, entry: Entry, last_day: str | None) -> NDArray[np.int64]:
-    days = {day for day in _days(entry) if day <= (last_day or day)}
+def _times(catalog: Catalog, entry: Entry, days: Collection[str]) -> NDArray[np.int64]:
     return np.concatenate([np.zeros(0, np.int64), *(rows.column("time") for rows in _slices(catalog, entry, days))])
 
 
-def _events(catalog: Catalog, entry: Entry, days: Collection[str]) -> Keys:
-    slices = _slices(catalog, entry, days)
+def _events(catalog: Catalog, entries: Iterable[Entry], days: Collection[str]) -> Keys:
+    slices = (rows for entry in entries for rows in _slices(catalog, entry, days))
     return np.concatenate([scrambled(rows.row_keys) ^ rows.column("time").view(np.uint64) for rows in slices])

@@ -41,6 +41,7 @@ class Block(NamedTuple):
     rows: int
     missing_ids: int
     earliest: int
+    latest: int
 
 
 def part_path(facts: Path, part: int) -> Path:
@@ -80,11 +81,11 @@ def write_facts(facts: Path | None, part: int, rows: Rows, calendar: Calendar, f
 
 def _block(stored: arrays.Arrays, experiment: str | None, day: str | None, part: int, first: int, stop: int) -> Block:
     starts = stored["starts"]
-    earliest = int(stored["time"][starts[first] : starts[stop]].min()) if day else 0
+    times = stored["time"][starts[first] : starts[stop]] if day else np.zeros(1)
     # Rows without an id sort first. They are counted, and lie outside the block's keys.
     with_id = first + int(stored["keys"][first] == NO_KEY)
     counts = int(starts[stop] - starts[first]), int(starts[with_id] - starts[first])
-    return Block(experiment, day, part, with_id, stop, *counts, earliest)
+    return Block(experiment, day, part, with_id, stop, *counts, int(times.min()), int(times.max()))
 
 
 def _groups(
