@@ -32,7 +32,7 @@ class SamplerProcess:
                     stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE,
                     env=child_environment(),
-                    start_new_session=True,
+                    process_group=0,  # out of reach of Ctrl-C
                 )
                 atexit.register(self._process.kill)
             return self._process
@@ -64,6 +64,7 @@ def _fit_each(arms: list[BatchCounts]) -> Sequence[ArmFit | str]:
 
 def serve() -> None:
     gc.set_threshold(500_000)
+    os.nice(5)  # its turn comes last, so it should load while a core is idle
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # a library that prints must not garble them
     warm_up()

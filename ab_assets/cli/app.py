@@ -3,6 +3,7 @@
 import atexit
 import gc
 import logging
+import os
 import sys
 
 import typer
@@ -32,6 +33,7 @@ def main() -> None:
     # Dagster and JAX make a million lasting objects. Searching them for garbage, again on exit, takes most of a second.
     gc.set_threshold(500_000)
     atexit.register(gc.freeze)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # shards fill the cores, and its idle threads spin
     messages = logging.getLogger("ab_assets")
     messages.addHandler(logging.StreamHandler(sys.stderr))
     messages.setLevel(logging.INFO)

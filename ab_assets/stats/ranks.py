@@ -31,17 +31,17 @@ def rank_sums(rows: UnitRows) -> Frequencies:
     sizes = rows.sizes[rows.sizes > 0]
     ends = np.cumsum(sizes)
     cuts = np.unique([0, *np.searchsorted(ends, np.arange(0, ends[-1], _BLOCK_ROWS)), len(sizes)])
-    totals = np.zeros((3, len(levels)))
+    totals = np.zeros((3, len(levels)), np.int64)
     for first, stop in pairwise(cuts):
         block = sizes[first:stop]
         starts = ends[first:stop] - block
         place = places[starts[0] : ends[stop - 1]].astype(np.intp)
-        odd_ranks = np.arange(2.0 * starts[0] + 1, 2.0 * ends[stop - 1], 2.0)
-        odd_ranks -= np.repeat(2.0 * starts, block)
-        for total, weights in zip(totals, (None, odd_ranks, np.repeat(block.astype(float), block)), strict=True):
-            total += np.bincount(place, weights, len(levels))
+        odd_ranks = np.arange(2 * starts[0] + 1, 2 * ends[stop - 1], 2)
+        odd_ranks -= np.repeat(2 * starts, block)
+        for total, weights in zip(totals, (1, odd_ranks, np.repeat(block, block)), strict=True):
+            np.add.at(total, place, weights)
     seen = np.flatnonzero(totals[0] > 0)
-    return Frequencies(levels[seen], totals.take(seen, axis=1).astype(np.int64).T)
+    return Frequencies(levels[seen], totals.take(seen, axis=1).T)
 
 
 def unit_rank_sums(values: NDArray[np.float64]) -> Frequencies:
