@@ -10,7 +10,7 @@ from ab_assets.errors import InputError
 from ab_assets.regional.data_region import DataRegion
 from ab_assets.regional.files import format_of
 from ab_assets.regional.keys import Keys, number_keys, text_keys
-from ab_assets.regional.reading.small_tables import opened, read_small_table
+from ab_assets.regional.reading.small_tables import opened_as_it_is, read_small_table
 from ab_assets.regional.sorting import common
 from ab_assets.regional.store.facts import Slice
 from ab_assets.regional.store.forgotten import add_forgotten
@@ -41,7 +41,7 @@ def forget(region: DataRegion, listing: Path) -> tuple[int, int]:
 def _ids(listing: Path, unit: str) -> list[str]:
     """From a table with the unit's column, or from a plain list with one id on each line."""
     if format_of(listing):
-        with opened(listing, [unit]) as (_, file):
+        with opened_as_it_is(listing, [unit]) as (_, file):
             if fold(unit) in file.types or len(file.header) > 1 or format_of(listing) != "csv":
                 return list(filter(None, read_small_table(listing, [unit], []).columns[unit]))
     try:

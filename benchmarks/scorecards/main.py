@@ -57,10 +57,13 @@ def cold(workload: Workload) -> Timing:
 
 
 def one_more_day(workload: Workload) -> Timing:
-    days = workload.rows.days
-    timed(folder := workload.lay_out(days - 1), OURS, "run")
-    workload.deliver(folder, range(days - 1, days))
-    return timed(folder, OURS, "run")
+    timed(workload.lay_out(workload.rows.days - 1), OURS, "run")
+    return add_last_day(workload)
+
+
+def add_last_day(workload: Workload) -> Timing:
+    workload.deliver(workload.folder, range(workload.rows.days - 1, workload.rows.days))
+    return timed(workload.folder, OURS, "run")
 
 
 def peer(name: str, workload: Workload, first: date = START) -> Timing:
@@ -105,7 +108,7 @@ def against_peers() -> None:
             first, repeats = (START, 1) if work is cold else (workload.rows.last_day, REPEATS)
             theirs = median(lambda: peer(name, workload, first), repeats)  # noqa: B023
             label = "tea-tasting" if name == "tea-tasting" else "plain SQL"
-            row(title, ours, label, theirs, f"{theirs.seconds / ours.seconds:.1f}x")
+            row(title, ours, label, theirs, f"{theirs.seconds / ours.seconds:.2f}x")
 
 
 def growth() -> None:
@@ -122,10 +125,10 @@ def many_experiments() -> None:
         for name, metric in STANDARD.items()
     }
     workload = Workload(Rows(400_000, 8_000_000, experiments=200, share=0.05, seed=1), metrics)
-    from_cold = cold(workload)
+    from_cold = timed(workload.lay_out(13), OURS, "run")
     heading("200 experiments of 20 metrics", "Time")
-    row(f"From cold: {60 * 200 * 14 / from_cold.seconds:,.0f} global scorecards a minute", from_cold)
-    row("One more day", one_more_day(workload))
+    row(f"13 days from cold: {60 * 200 * 13 / from_cold.seconds:,.0f} global scorecards a minute", from_cold)
+    row("One more day", add_last_day(workload))
     for command in (["run"], ["show", "e0"], ["status"]):
         row(f"`{command[0]}`, with nothing due", median(lambda: timed(workload.folder, OURS, *command)))  # noqa: B023
 

@@ -24,6 +24,13 @@ def test_a_control_mean_of_0_has_a_diff_and_no_lift(tmp_path, control):
     assert "no lift" in found["note"]
 
 
+def test_a_treatment_of_zeros_has_a_lift_and_no_interval_of_one_point(tmp_path):
+    found = result(trial(tmp_path, arms(a=NOISE + 2, b=np.zeros(60))), "x")
+    assert (found["lift"], found["lift_low"], found["lift_high"]) == (-1, None, None)
+    assert found["low"] < -2 < found["high"]
+    assert "0 throughout" in found["note"]
+
+
 @pytest.mark.parametrize(
     "spec",
     [MEAN["x"], {"kind": "ratio", "sum": "x", "per": {"count": "*"}}, {"kind": "percentile", "at": 50, "sum": "x"}],

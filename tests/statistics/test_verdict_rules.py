@@ -86,3 +86,10 @@ def test_regions_with_one_effect_do_not_differ(tmp_path):
     card = trial(tmp_path, arms(a=with_z(0), b=with_z(6)), goals=["x"])
     assert [own["differs"] for own in card["by_region"]] == [False] * 3
     assert result(card, "x")["p_regions_differ"] == pytest.approx(1)
+
+
+@pytest.mark.parametrize(("z", "outcome"), [(2.3, None), (2.45, "better")])
+def test_a_metric_that_is_only_shown_shares_its_level_with_all(tmp_path, z, outcome):
+    """The one goal needs a z of 1.96, and each of three metrics 2.39."""
+    card = trial(tmp_path, planted(b={"goal": 2, "shown": z}), metrics=METRICS, goals=["goal"])
+    assert (result(card, "goal")["outcome"], result(card, "shown")["outcome"]) == ("better", outcome)

@@ -1,5 +1,6 @@
 """Small files that are wanted whole: batches for `fit`, summaries, lists of ids."""
 
+import re
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -15,6 +16,9 @@ from ab_assets.regional.reading.job import UNREADABLE, unreadable
 from ab_assets.regional.reading.sql import identifier
 from ab_assets.regional.reading.times import instant_sql
 from ab_assets.regional.reading.typing import as_text, typed
+
+_MEND_BY_KEY = re.compile(r" (Mend|Save|Set) .*(the table|time_format).*")
+_MEND_IN_FILE = " Save the file as UTF-8, with numbers such as 1234.5 and days such as 2026-03-14."
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,18 @@ def opened(path: Path, names: Collection[str] | None, **options: object) -> Iter
         raise InputError(unreadable(path, error)) from None
 
 
+@contextmanager
+def opened_as_it_is(
+    path: Path, names: Collection[str], time: str | None = None
+) -> Iterator[tuple[Connection, OpenFile]]:
+    """For a file that is no table in `ab.yaml`, so that no key can say how to read it."""
+    try:
+        with opened(path, names, time=time) as found:
+            yield found
+    except InputError as error:
+        raise InputError(_MEND_BY_KEY.sub(_MEND_IN_FILE, str(error))) from None
+
+
 def read_small_table(
     path: Path,
     texts: Collection[str],
@@ -47,7 +63,7 @@ def read_small_table(
 ) -> SmallTable:
     """Texts are trimmed, numbers are floats, and the time is an instant in UTC. An empty cell is None."""
     names = [*texts, *numbers, *filter(None, [time])]
-    with opened(path, names, time=time) as (connection, file):
+    with opened_as_it_is(path, names, time) as (connection, file):
         outputs = []
         for name in names:
             if fold(name) not in file.types and name not in optional:
@@ -57,7 +73,7 @@ def read_small_table(
             elif name == time:
                 outputs.append(instant_sql(connection, file, "UTC"))
             elif (number := typed(connection, file, fold(name))).not_a_number:
-                raise InputError(number.not_a_number.partition(" Mend")[0] + " Mend it.")
+                raise InputError(number.not_a_number)
             else:
                 outputs.append(f"{number.sql}::double")
         rows = connection.sql(f"select {', '.join(outputs)} from {file.rows} order by {ROW}").fetchall()
