@@ -4,6 +4,7 @@ Each unit's rows are ranked r = 1..N by value. A bucket holds three sums over it
 Their running totals are ΣS, ΣS² and ΣS·N, where S counts a unit's rows at or below the bucket.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -13,7 +14,7 @@ from numpy.typing import NDArray
 from ab_assets.stats.buckets import to_buckets
 from ab_assets.stats.frequencies import Frequencies
 
-_BLOCK_ROWS = 1 << 17  # small enough that a block's temporaries stay in cache
+_BLOCK_ROWS = 1 << 17
 
 
 @dataclass(frozen=True)
@@ -24,20 +25,23 @@ class UnitRows:
     buckets: NDArray[np.int32]
 
 
+def unit_blocks(starts: NDArray[np.int64]) -> Iterator[tuple[int, int]]:
+    """Ranges of units with few enough rows to stay in cache. Unit i's rows run from `starts[i]` to `starts[i + 1]`."""
+    return pairwise(sorted({*starts.searchsorted(np.arange(0, starts[-1], _BLOCK_ROWS)).tolist(), len(starts) - 1}))
+
+
 def rank_sums(rows: UnitRows) -> Frequencies:
     if len(rows.buckets) == 0:
         return Frequencies(np.zeros(0, np.int64), np.zeros((0, 3), np.int64))
     levels, places = _levels(rows.buckets)
     sizes = rows.sizes[rows.sizes > 0]
-    ends = np.cumsum(sizes)
-    cuts = np.unique([0, *np.searchsorted(ends, np.arange(0, ends[-1], _BLOCK_ROWS)), len(sizes)])
+    starts = np.concatenate([[0], np.cumsum(sizes)])
     totals = np.zeros((3, len(levels)), np.int64)
-    for first, stop in pairwise(cuts):
+    for first, stop in unit_blocks(starts):
         block = sizes[first:stop]
-        starts = ends[first:stop] - block
-        place = places[starts[0] : ends[stop - 1]].astype(np.intp)
-        odd_ranks = np.arange(2 * starts[0] + 1, 2 * ends[stop - 1], 2)
-        odd_ranks -= np.repeat(2 * starts, block)
+        place = places[starts[first] : starts[stop]].astype(np.intp)
+        odd_ranks = np.arange(2 * starts[first] + 1, 2 * starts[stop], 2)
+        odd_ranks -= np.repeat(2 * starts[first:stop], block)
         for total, weights in zip(totals, (1, odd_ranks, np.repeat(block, block)), strict=True):
             np.add.at(total, place, weights)
     seen = np.flatnonzero(totals[0] > 0)

@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
@@ -47,9 +48,13 @@ def timed(folder: Path, *command: object) -> Timing:
         return Timing(seconds, usage.ru_maxrss / 1e6, output.read())
 
 
-def median(measure, repeats: int = REPEATS) -> Timing:
-    timings = [measure() for _ in range(repeats)]
-    return replace(timings[-1], seconds=statistics.median(timing.seconds for timing in timings))
+def median(timings: Iterable[Timing]) -> Timing:
+    ordered = sorted(timings, key=lambda timing: timing.seconds)
+    return ordered[len(ordered) // 2]
+
+
+def repeated(workload: Workload, command: list[str]) -> Timing:
+    return median(timed(workload.folder, OURS, *command) for _ in range(REPEATS))
 
 
 def cold(workload: Workload) -> Timing:
@@ -95,7 +100,7 @@ def heading(*cells: str) -> None:
 
 def against_peers() -> None:
     full, averages = Workload(), Workload(metrics=AVERAGES)
-    heading("Work", "ab-assets", "Peer", "Its time", "Ratio")
+    heading("Work", "ab-assets", "Peer", "Its time", "Ratio (range)")
     cases = [
         ("14 daily scorecards", cold, full, ["sql"]),
         ("14 daily scorecards, no percentile", cold, averages, ["tea-tasting", "sql-averages"]),
@@ -103,12 +108,14 @@ def against_peers() -> None:
         ("One more day, no percentile", one_more_day, averages, ["tea-tasting", "sql-averages"]),
     ]
     for title, work, workload, peers in cases:
-        ours = median(lambda: work(workload))  # noqa: B023
-        for name in peers:
-            first, repeats = (START, 1) if work is cold else (workload.rows.last_day, REPEATS)
-            theirs = median(lambda: peer(name, workload, first), repeats)  # noqa: B023
-            label = "tea-tasting" if name == "tea-tasting" else "plain SQL"
-            row(title, ours, label, theirs, f"{theirs.seconds / ours.seconds:.2f}x")
+        first, repeats = (START, REPEATS) if work is cold else (workload.rows.last_day, 7)
+        # In turns, so that a change in the machine's speed touches all alike.
+        turns = [[work(workload), *(peer(name, workload, first) for name in peers)] for _ in range(repeats)]
+        ours, *others = zip(*turns, strict=True)
+        for name, theirs in zip(peers, others, strict=True):
+            ratios = [other.seconds / own.seconds for own, other in zip(ours, theirs, strict=True)]
+            ratio = f"{statistics.median(ratios):.2f}x ({min(ratios):.2f}-{max(ratios):.2f})"
+            row(title, median(ours), "tea-tasting" if name == "tea-tasting" else "plain SQL", median(theirs), ratio)
 
 
 def growth() -> None:
@@ -130,7 +137,7 @@ def many_experiments() -> None:
     row(f"13 days from cold: {60 * 200 * 13 / from_cold.seconds:,.0f} global scorecards a minute", from_cold)
     row("One more day", add_last_day(workload))
     for command in (["run"], ["show", "e0"], ["status"]):
-        row(f"`{command[0]}`, with nothing due", median(lambda: timed(workload.folder, OURS, *command)))  # noqa: B023
+        row(f"`{command[0]}`, with nothing due", repeated(workload, command))
 
 
 def commands() -> None:
@@ -138,7 +145,7 @@ def commands() -> None:
     cold(workload)
     heading("Command, with nothing due", "Time")
     for command in (["run"], ["show", "e0"], ["show", "e0", "--format", "html"], ["status"], ["verify", "e0"]):
-        row(f"`{' '.join(command)}`", median(lambda: timed(workload.folder, OURS, *command)))  # noqa: B023
+        row(f"`{' '.join(command)}`", repeated(workload, command))
 
 
 def variations() -> None:

@@ -13,7 +13,7 @@ from ab_assets.regional.sorting import Places, common, ranges, run_starts, stabl
 from ab_assets.regional.store.arrays import Arrays
 from ab_assets.regional.store.facts import NO_BUCKET
 from ab_assets.stats.moments import Floats
-from ab_assets.stats.ranks import UnitRows
+from ab_assets.stats.ranks import UnitRows, unit_blocks
 
 Group = slice | Places  # of unit numbers
 
@@ -118,11 +118,16 @@ class EachRow(Accumulator):
         new = np.concatenate(self._pending)
         new.sort()
         self._pending = []
-        old = np.repeat(np.arange(len(self.sizes)) << 32, self.sizes)
-        old += self.buckets
-        self.buckets = _merged(old, new).astype(np.int32)
+        before = self.starts
         self.sizes += np.bincount((new + 2**31) >> 32, minlength=len(self.sizes))
-        self.__dict__.pop("starts", None)
+        del self.starts
+        after, buckets = self.starts, np.empty(len(self.buckets) + len(new), np.int32)
+        for first, stop in unit_blocks(after):
+            old = np.repeat(np.arange(first, stop) << 32, np.diff(before[first : stop + 1]))
+            old += self.buckets[before[first] : before[stop]]
+            added = new[after[first] - before[first] : after[stop] - before[stop]]
+            buckets[after[first] : after[stop]] = _merged(old, added)
+        self.buckets = buckets
 
     @cached_property
     def starts(self) -> NDArray[np.int64]:
