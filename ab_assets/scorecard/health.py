@@ -53,7 +53,7 @@ def _sample_ratio(study: Study, parcels: Sequence[Parcel], tally: Tally) -> Docu
     elif not sample_ratio_holds(tally.units, study.weights):
         faults.append("units are not split as planned")
     if regions and (len(parcels) > 1 or not faults):
-        faults.append(f"the split is off in {', '.join(regions)}")
+        faults.append(f"the split is off in region{'s' * (len(regions) > 1)} {', '.join(regions)}")
     return _check(faults, p=sample_ratio_p(tally.units, study.weights), regions=regions)
 
 
