@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ab_assets.bayes.terms import MAX_TRIALS, Floats
+from ab_assets.config.values import fold
 from ab_assets.errors import InputError
 from ab_assets.stats.batches import BatchCounts
 
@@ -20,7 +21,8 @@ _Name = TypeVar("_Name")
 def find_name(wanted: object, names: Iterable[_Name], kind: str) -> _Name:
     """The name that matches, whatever its case or surrounding spaces."""
     names = list(names)
-    matches = [name for name in names if name == wanted] or [name for name in names if _fold(name) == _fold(wanted)]
+    alike = [name for name in names if fold(str(name)) == fold(str(wanted))]
+    matches = [name for name in names if name == wanted] or alike
     if not matches:
         known = ", ".join(repr(str(name)) for name in names[:20])
         raise InputError(f"there is no {kind} {str(wanted)!r}; the {kind}s are {known}{', …' if names[20:] else ''}")
@@ -47,17 +49,13 @@ def counts_by_arm(table: Any, arm: str, successes: str, trials: str) -> dict[str
     )
 
     spellings: dict[str, str] = {}
-    name_of = {label: spellings.setdefault(_fold(label), label) for label in dict.fromkeys(labels)}
+    name_of = {label: spellings.setdefault(fold(label), label) for label in dict.fromkeys(labels)}
     if len(spellings) > MAX_ARMS:
         raise InputError(f"{arm!r} names {len(spellings):,} arms; fit takes at most {MAX_ARMS:,}")
     rows: dict[str, list[int]] = {name: [] for name in spellings.values()}
     for row, label in enumerate(labels):
         rows[name_of[label]].append(row)
     return {name: BatchCounts.of(y[own], n[own]) for name, own in rows.items()}
-
-
-def _fold(name: object) -> str:
-    return str(name).strip().casefold()
 
 
 def _cells(table: Any, column: str) -> list[str]:

@@ -65,10 +65,6 @@ class Metric(ABC):
     def has_distribution(self) -> bool:
         return False
 
-    @property
-    def unit_batches_travel(self) -> bool:
-        return self.batch == BY_UNIT
-
     def batch_counts(self, arm: Summary) -> BatchCounts | None:
         if arm.named_batches is None:
             return arm.unit_batches

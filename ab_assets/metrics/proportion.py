@@ -22,10 +22,6 @@ class Proportion(Metric):
         if not self.spec.source and not self.spec.where:
             yield "every unit has an assignment row. Say which rows count, with `where` or `source`."
 
-    @property
-    def unit_batches_travel(self) -> bool:
-        return False
-
     def summarise(self, measures: Sequence[Floats], batches: Labels | None) -> Summary:
         counted = len(measures) if isinstance(self.spec.cuped, timedelta) else 1
         measures = [*(np.minimum(rows, 1) for rows in measures[:counted]), *measures[counted:]]

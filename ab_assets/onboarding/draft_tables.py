@@ -16,7 +16,7 @@ from ab_assets.regional.reading.plan import TablePlan
 
 
 @dataclass(frozen=True)
-class Reading:
+class Count:
     census: Census
     time_formats: list[str]  # where its dates read in more than one way; the census took the first
 
@@ -41,14 +41,14 @@ class DraftTable:
         return keys | self.profile.options
 
     @cached_property
-    def reading(self) -> Reading:
+    def count(self) -> Count:
         """Of two readings of the dates, the one that spans less time is the likelier. It is never set unasked."""
         try:
-            return Reading(self._census({}), [])
+            return Count(self._census({}), [])
         except AmbiguousDatesError as error:
-            readings = [Reading(self._census({"time_format": each}), [each]) for each in error.formats]
-        readings.sort(key=lambda each: (-_rows(each.census), max(each.times) - min(each.times)))
-        return Reading(readings[0].census, [each.time_formats[0] for each in readings])
+            counts = [Count(self._census({"time_format": each}), [each]) for each in error.formats]
+        counts.sort(key=lambda each: (-_rows(each.census), max(each.times) - min(each.times)))
+        return Count(counts[0].census, [each.time_formats[0] for each in counts])
 
     def _census(self, more: dict[str, object]) -> Census:
         table = (AssignmentsConfig if self.roles.variant else TableConfig).model_validate(self.keys | more)

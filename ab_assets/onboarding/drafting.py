@@ -54,7 +54,7 @@ class Draft:
 
     @property
     def _one_row_each(self) -> bool:
-        groups = [group for own in self.assignments.reading.census.values() for group in own.values()]
+        groups = [group for own in self.assignments.count.census.values() for group in own.values()]
         return sum(group.rows for group in groups) <= 1.05 * sum(group.units for group in groups)
 
     def _regions(self) -> Iterator[str]:
@@ -78,7 +78,7 @@ class Draft:
         keys = {key: value for key, value in table.keys.items() if (key, value) != shared}
         self.guesses.append(f"{name}: {flow(keys)}")
         yield from (line(depth, key, value, _COMMENTS.get(key, "")) for key, value in keys.items())
-        for place, spelling in enumerate(table.reading.time_formats):
+        for place, spelling in enumerate(table.count.time_formats):
             comment = "or this, and correct `start` and `end`" if place else "the dates read two ways: choose this"
             yield line(depth, "time_format", spelling, comment, active=False)
 
@@ -104,7 +104,7 @@ class Draft:
     def _experiments(self) -> Iterator[str]:
         """A value that few units have could be an id, so it is never written down."""
         experiments = {}
-        for name, groups in sorted(self.assignments.reading.census.items()):
+        for name, groups in sorted(self.assignments.count.census.items()):
             arms = [group for group in groups.values() if group.name and group.units >= _MIN_UNITS]
             if name != "" and 2 <= len(arms) <= limits.ARMS:
                 experiments[name or self._own_name] = arms
@@ -143,7 +143,7 @@ class Draft:
         """The first day, and the last that every source has."""
         today = _UTC.day_of(now())
         entries = _days_of(time for group in arms for time in group.times)
-        events = [days for source in self.sources.values() if (days := _days_of(source.reading.times))]
+        events = [days for source in self.sources.values() if (days := _days_of(source.count.times))]
         if not entries and not events:
             return today - ONE_DAY, None
         start = entries[0] if entries else min(days[0] for days in events)

@@ -1,6 +1,7 @@
 """`status` as text."""
 
 from ab_assets.documents import Document
+from ab_assets.report.figures import duration
 from ab_assets.report.text import aligned, printable
 
 
@@ -25,6 +26,5 @@ def status_text(status: Document) -> str:
 
 def _state(region: Document) -> str:
     if region["late"]:
-        hours = region["hours_overdue"]
-        return f"late: {region['missing_day']} is {f'{hours / 24:.0f} days' if hours > 72 else f'{hours:g} h'} overdue"
+        return f"late: {region['missing_day']} is {duration(region['hours_overdue'])} overdue"
     return "needs mending" if region["problems"] else "on time"

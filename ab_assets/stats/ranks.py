@@ -42,8 +42,9 @@ def rank_sums(rows: UnitRows) -> Frequencies:
         place = places[starts[first] : starts[stop]].astype(np.intp)
         odd_ranks = np.arange(2 * starts[first] + 1, 2 * starts[stop], 2)
         odd_ranks -= np.repeat(2 * starts[first:stop], block)
-        for total, weights in zip(totals, (1, odd_ranks, np.repeat(block, block)), strict=True):
-            np.add.at(total, place, weights)
+        np.add.at(totals[0], place, 1)
+        np.add.at(totals[1], place, odd_ranks)
+        np.add.at(totals[2], place, np.repeat(block, block))
     seen = np.flatnonzero(totals[0] > 0)
     return Frequencies(levels[seen], totals.take(seen, axis=1).T)
 
