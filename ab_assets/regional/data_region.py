@@ -92,13 +92,18 @@ class DataRegion(Region):
         ]
 
     def _misnamed(self, table: Table) -> str | None:
-        """A table without files may be yet to come, unless data files lie there that no table claims."""
-        if table.entries or table.failures:
+        """A table without files may be yet to come, unless it had others, or some lie there that no table claims."""
+        if not self.survey.successions[table.plan.name].has_lost_its_files:
             return None
-        stray = self.folder.unclaimed(self.project.config.tables.values())
-        return stray and (
-            f"`{table.plan.key}.files`: no file in {self.data} matches {_patterns(table)}, "
-            f"but there are files that no table reads, such as {stray}. Mend the pattern, or send the files."
+        if stray := self.folder.unclaimed(self.project.config.tables.values()):
+            doubt = f"there are files that no table reads, such as {stray}"
+        elif table.entries:
+            doubt = "others were read before"
+        else:
+            return None
+        return (
+            f"`{table.plan.key}.files`: no file in {self.data} matches {_patterns(table)}, but {doubt}. "
+            "Mend the pattern, or send the files."
         )
 
     def _outlooks(self) -> dict[str, Outlook]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
 
+from ab_assets.config.calendar import now
 from ab_assets.config.models import RegionConfig
 from ab_assets.digests import fingerprint
 from ab_assets.progress import track
@@ -49,6 +50,7 @@ def _bundles(sizes: list[int], workers: int) -> list[slice]:
 class Survey:
     def __init__(self, data: DataFolder, catalog: Catalog, plans: dict[str, TablePlan], forgotten: Forgotten) -> None:
         self.data, self.catalog, self.plans, self.forgotten = data, catalog, plans, forgotten
+        self._began = now()
         self.files = {table: data.files(plan) for table, plan in plans.items()}
         self.successions = {name: Succession(catalog, plan, data, self.files[name]) for name, plan in plans.items()}
         self._adopted = [name for succession in self.successions.values() for name in succession.adopt()]
@@ -155,7 +157,8 @@ class Survey:
             return
         self.catalog.failures[table].pop(file.name, None)
         versions = (file.file.token, file.file.modified, file.plan.meaning, self.forgotten.token)
-        self.successions[table].put(file.name, Entry(*versions, facts, self.catalog.size_on_disk(facts), result))
+        entry = Entry(*versions, facts, self.catalog.size_on_disk(facts), result, self._began)
+        self.successions[table].put(file.name, entry)
 
     def _scrub(self, entry: Entry) -> None:
         folder = self._new_folder()

@@ -21,6 +21,12 @@ def orders(folder, name, day, units=UNITS, clock="12:00", age_in_days=None):
         os.utime(path, (time.time() - age_in_days * 86400,) * 2)
 
 
+def spread(folder, name, units, first_minute=0):
+    """Orders on the first day, each at a minute of its own."""
+    times = pd.Timestamp("2026-03-01") + pd.to_timedelta([first_minute + 30 * (unit % 20) for unit in units], "m")
+    write_table(folder / "eu/orders" / name, pd.DataFrame({"user_id": units, "amount": 1, "ordered_at": times}))
+
+
 def mean(folder):
     found = result(run(folder).scorecard("trial"), "revenue")
     return (found["control"]["value"] + found["treatment"]["value"]) / 2
@@ -76,6 +82,66 @@ def test_other_rows_for_an_aged_out_day_are_refused_until_their_name_says_what_t
         run(folder)
     (folder / "eu/orders/corrected.csv").rename(folder / "eu/orders/1.csv")
     assert mean(folder) == 4.75
+
+
+@pytest.mark.parametrize("order", [(1, "1b"), ("1b", 1)])
+def test_the_oldest_days_parts_age_out_one_by_one(folder, order):
+    shutil.rmtree(folder / "eu/.ab")
+    spread(folder, "1.csv", range(20))
+    spread(folder, "1b.csv", range(20, 40))
+    assert mean(folder) == 5
+    for name in order:
+        delete(folder, name)
+        assert mean(folder) == 5
+
+
+@pytest.mark.parametrize(
+    ("first_minute", "apart"), [(0, False), (700, False), (1, True)], ids=["a copy", "later hours", "sent afterwards"]
+)
+def test_another_file_of_the_oldest_day_may_still_be_taken_back(folder, first_minute, apart):
+    shutil.rmtree(folder / "eu/.ab")
+    spread(folder, "1.csv", range(UNITS))
+    if apart:
+        run(folder)
+    spread(folder, "extra.csv", range(UNITS), first_minute)
+    assert mean(folder) == 6
+    delete(folder, "extra")
+    assert mean(folder) == 5
+
+
+@pytest.mark.parametrize("run_between", [False, True])
+def test_a_small_part_of_the_oldest_file_replaces_it(folder, run_between):
+    spread(folder, "1.csv", range(UNITS))
+    run(folder)
+    spread(folder, "1_fixed.csv", range(6))
+    if run_between:
+        run(folder)
+    delete(folder, 1)
+    assert mean(folder) == pytest.approx(4.15)
+
+
+def test_a_small_part_of_an_aged_out_file_never_counts_twice(folder):
+    spread(folder, "1.csv", range(UNITS))
+    run(folder)
+    delete(folder, 1)
+    run(folder)
+    spread(folder, "again.csv", range(6))
+    with pytest.raises(InputError, match=r"again.csv .* orders/1.csv, which has aged out"):
+        run(folder)
+
+
+@pytest.mark.parametrize("aged", [(), (1,)])
+def test_a_mistyped_pattern_costs_no_scorecard_and_no_row(folder, settings, aged):
+    delete(folder, *aged)
+    run(folder)
+    right = settings["sources"]["orders"]
+    settings["sources"]["orders"] = right | {"files": "order/*"}
+    with pytest.raises(InputError, match="Mend the pattern"):
+        run(write_config(folder, settings))
+    assert Workspace(folder).scorecard("trial").card["day"] == "2026-03-05"
+    delete(folder, len(aged) + 1)
+    settings["sources"]["orders"] = right
+    assert mean(write_config(folder, settings)) == 5
 
 
 def test_an_aged_out_files_name_may_be_used_for_a_new_day(folder):

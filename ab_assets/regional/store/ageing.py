@@ -27,10 +27,15 @@ def has_aged_out(catalog: Catalog, file: Entry, gone: Sequence[Entry], remaining
     edge, rows_gone = np.quantile(_times(catalog, file, days), 1 - _STRAYS, method="higher"), _rows_by_day(gone)
     # Where files are deleted by age, one that was sent again outlives its neighbours.
     by_age = any(other.aged for other in gone) and all(other.modified >= file.modified for other in remaining)
+    rows_left = _rows_by_day(remaining)
+    goes_on = 2 * sum(count for day, count in rows_left.items() if day > max(days)) >= rows_left.total()
     overlap = 0
     for other in remaining:
         counts = _rows_by_day([other])
-        if counts.total() < _SUPPLEMENT * sum(rows_gone[day] for day in counts):
+        if other.first_read > file.first_read and _repeats(catalog, other, [file]):
+            return False
+        is_small = counts.total() < _SUPPLEMENT * sum(rows_gone[day] for day in counts)
+        if is_small or (goes_on and _is_another_part(catalog, other, file)):
             continue
         own_days_only = other.new or (by_age and other.modified > file.modified + _RESENT_AFTER)
         early = _times(catalog, other, days if own_days_only else [day for day in counts if day <= max(days)])
@@ -39,6 +44,26 @@ def has_aged_out(catalog: Catalog, file: Entry, gone: Sequence[Entry], remaining
             return False
         overlap += before_edge
     return 2 * overlap < _rows_by_day([file]).total()
+
+
+def _is_another_part(catalog: Catalog, other: Entry, file: Entry) -> bool:
+    """Written along with the file, with other rows of the same time. Such parts may be deleted one by one."""
+    together = abs(other.modified - file.modified) <= _RESENT_AFTER and other.first_read >= file.first_read
+    if other.new or not together or not shares_days(file, other):
+        return False
+    beginning = np.quantile(_times(catalog, file, _main_days(file)), _STRAYS, method="lower")
+    is_older = np.median(_times(catalog, other, _main_days(other))) < beginning
+    return not is_older and not is_sent_again(catalog, file, [other])
+
+
+def _repeats(catalog: Catalog, later: Entry, earlier: Sequence[Entry]) -> bool:
+    """Most of its rows are in those files too. Where rows have only a date, a unit's new row would look the same."""
+    days = _main_days(later)
+    kept = [entry for entry in earlier if entry.facts_size and shares_days(later, entry)]
+    if not any(block.day in days and block.earliest < block.latest for e in kept for block in e.contents.blocks):
+        return False
+    events = _events(catalog, [later], days)
+    return int(np.isin(events, _events(catalog, kept, days)).sum()) >= max(len(events) / 2, _FEW_ROWS)
 
 
 def is_sent_again(catalog: Catalog, aged: Entry, present: Sequence[Entry]) -> bool:
@@ -52,7 +77,9 @@ def is_sent_again(catalog: Catalog, aged: Entry, present: Sequence[Entry]) -> bo
 
 
 def rivals_aged_rows(catalog: Catalog, new: Entry, aged: Sequence[Entry]) -> bool:
-    """It has about as many rows from some time as aged out from it, but other ones: a correction, or an addition?"""
+    """It repeats a part of what aged out, or has about as many other rows of that time: a correction, or more?"""
+    if _repeats(catalog, new, aged):
+        return True
     rows_aged = _rows_by_day(aged)
     shared = [day for day in _rows_by_day([new]) if day in rows_aged]
     if not shared:

@@ -31,6 +31,7 @@ class Entry:
     facts: str
     facts_size: int
     contents: Contents
+    first_read: int  # the same for files that one run found
     new: bool = True  # until the files that it may replace have been dealt with
     aged: bool = False
     unneeded_since: int | None = None

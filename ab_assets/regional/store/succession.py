@@ -28,14 +28,21 @@ class Succession:
         self.entries.update(adopted)
         return list(adopted)
 
+    @property
+    def has_lost_its_files(self) -> bool:
+        """The patterns match no file, nor any that was read. That is a slip, so the entries stay as they are."""
+        return not self.present and not any(matches(name, self.plan.table.files) for name in self.entries)
+
     def vanished(self) -> list[str]:
+        if self.has_lost_its_files:
+            return []
         return [name for name, entry in self.entries.items() if not entry.aged and name not in self.present]
 
     def put(self, name: str, entry: Entry) -> None:
         before = self.entries.get(name)
         if before and before.aged and entry.contents.blocks and not shares_days(before, entry):
             self.entries[f"{name}\0{before.token}"], before = before, None  # only its name is used again
-        self.entries[name] = replace(entry, new=before is None or before.new)
+        self.entries[name] = replace(entry, new=before.new, first_read=before.first_read) if before else entry
 
     def aged_out(self) -> dict[str, bool]:
         """For each file that has vanished. One that is still there, but no longer matched, has not."""
@@ -77,6 +84,6 @@ class Succession:
         aged = (old for old, entry in self.entries.items() if entry.aged and shares_days(entry, self.entries[name]))
         old = next(aged, "an older file").partition("\0")[0]
         return (
-            f"{self.data.folder / name} holds many other rows for the time of {old}, which has aged out. If it takes "
+            f"{self.data.folder / name} holds many rows for the time of {old}, which has aged out. If it takes "
             "that file's place, give it that name. If it adds to it, restore that file too. The scorecards are kept."
         )
