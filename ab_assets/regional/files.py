@@ -21,9 +21,18 @@ def format_of(path: Path) -> str | None:
     return _FORMATS.get(Path(path.name.lower().removesuffix(".gz")).suffix)
 
 
+def marked(name: str, mark: str) -> str:
+    """What an aged-out file is listed as, once another has its name. No path holds a NUL."""
+    return f"{name}\0{mark}"
+
+
+def unmarked(name: str) -> str:
+    return name.partition("\0")[0]
+
+
 def matches(name: str, patterns: Iterable[str]) -> bool:
-    """For a file that is no longer there to be found. After a NUL, its name may carry a mark of ours."""
-    return any(fnmatch(name.partition("\0")[0], pattern.replace("**/", "*")) for pattern in patterns)
+    """For a file that is no longer there to be found."""
+    return any(fnmatch(unmarked(name), pattern.replace("**/", "*")) for pattern in patterns)
 
 
 @dataclass(frozen=True)

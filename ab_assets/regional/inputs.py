@@ -10,7 +10,7 @@ from ab_assets.errors import did_you_mean
 from ab_assets.metrics.readings import Reading
 from ab_assets.metrics.study import Study
 from ab_assets.metrics.summary import Totals
-from ab_assets.regional.files import matches
+from ab_assets.regional.files import matches, unmarked
 from ab_assets.regional.reading.plan import columns_of
 from ab_assets.regional.store.catalog import Catalog, Entry
 from ab_assets.regional.tables import Table
@@ -85,7 +85,7 @@ class Inputs:
             if not entry.aged:
                 continue
             lacking = [key for column, key in needed.items() if column not in entry.contents.columns]
-            name, kept = file.partition("\0")[0], "The stored scorecards are kept."
+            name, kept = unmarked(file), "The stored scorecards are kept."
             if lacking or entry.meaning != table.plan.meaning:
                 yield (
                     f"experiments.{self.study.name} needs the rows of {name} again, for "

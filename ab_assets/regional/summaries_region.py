@@ -20,7 +20,7 @@ from ab_assets.metrics.summary import Summary
 from ab_assets.regional.region import Outlook, Region
 from ab_assets.regional.store.outbox import Outbox
 from ab_assets.regional.tallying.enrolment import arm_of
-from ab_assets.stats.moments import Moments
+from ab_assets.stats.moments import LARGEST_VALUE, Moments
 
 _TEXTS = ("experiment", "metric", "variant")
 _OF_RATIOS = ("per_mean", "per_sd", "covariance")
@@ -136,7 +136,8 @@ def _summary(metric: Metric, row: Row | None) -> Summary:
     # One unit has no spread, which SQL gives as NULL.
     figures = {name: 0.0 if units == 1 and row[name] is None and "mean" not in name else row[name] for name in _NUMBERS}
     for name in ("mean", "sd", *(_OF_RATIOS if size == 2 else ())):
-        if figures[name] is None or not abs(figures[name]) < 1e100 or (name.endswith("sd") and figures[name] < 0):
+        figure = figures[name]
+        if figure is None or not abs(figure) < LARGEST_VALUE or (name.endswith("sd") and figure < 0):
             raise _BadRowError(row, f"`{name}` is empty, beyond 1e100 or a negative spread. Mend it.")
     if metric.spec.kind == "proportion" and not 0 <= figures["mean"] <= 1:
         raise _BadRowError(row, "a proportion's `mean` lies between 0 and 1. Give it as a share, not a percentage.")

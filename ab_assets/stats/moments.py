@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 
+LARGEST_VALUE = 1e100  # the squares of sums of such values still fit a float
+
 
 @dataclass(frozen=True, eq=False)
 class Moments:

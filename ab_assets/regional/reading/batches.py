@@ -17,9 +17,9 @@ from ab_assets.regional.reading.plan import Column
 from ab_assets.regional.reading.query import TIME, FileQuery
 from ab_assets.regional.store.facts import NO_BUCKET, Rows
 from ab_assets.stats.buckets import to_buckets
+from ab_assets.stats.moments import LARGEST_VALUE
 
 _PIECE = 1 << 16
-_LARGEST = 1e100  # the squares of sums of such values still fit a float
 
 
 class UndatedRowError(Exception):
@@ -101,7 +101,7 @@ def _values(column: Column, parts: list[Any]) -> Any:
     if column.kind == "passes":
         return values.view(bool)
     least, most = np.fmin.reduce(values), np.fmax.reduce(values)
-    if least < -_LARGEST or most > _LARGEST:
+    if least < -LARGEST_VALUE or most > LARGEST_VALUE:
         raise HugeValueError(column)
     if column.kind == "bucket":
         missing = np.isnan(values)

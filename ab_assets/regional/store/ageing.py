@@ -69,7 +69,7 @@ def _repeats(catalog: Catalog, later: Entry, earlier: Sequence[Entry]) -> bool:
 def is_sent_again(catalog: Catalog, aged: Entry, present: Sequence[Entry]) -> bool:
     """Most of its rows are back under other names, and would otherwise count twice."""
     days = _main_days(aged)
-    others = [entry for entry in present if any(block.day in days for block in entry.contents.blocks)]
+    others = [entry for entry in present if shares_days(aged, entry)]
     if not aged.facts_size:  # there is nothing left to compare, nor to lose
         return 2 * sum(_rows_by_day(others)[day] for day in days) >= _rows_by_day([aged]).total()
     events = _events(catalog, [aged], days)

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Collection
 from dataclasses import replace
 
-from ab_assets.regional.files import DataFolder, matches
+from ab_assets.regional.files import DataFolder, marked, matches, unmarked
 from ab_assets.regional.reading.plan import TablePlan
 from ab_assets.regional.store.ageing import has_aged_out, is_sent_again, rivals_aged_rows, shares_days
 from ab_assets.regional.store.catalog import Catalog, Entry
@@ -19,9 +19,11 @@ class Succession:
 
     def adopt(self) -> list[str]:
         """Files that are gone, and that this table would match, are known only to the tables that read them."""
+        if self.entries:
+            return []
         adopted = {}
-        for table, entries in self.catalog.entries.items():
-            for name, entry in entries.items() if table != self.plan.name and not self.entries else ():
+        for entries in self.catalog.entries.values():
+            for name, entry in entries.items():
                 wanted = name not in self.present and matches(name, self.plan.table.files)
                 if wanted and (name not in adopted or entry.meaning == self.plan.meaning):
                     adopted[name] = replace(entry, unneeded_since=None)
@@ -41,7 +43,7 @@ class Succession:
     def put(self, name: str, entry: Entry) -> None:
         before = self.entries.get(name)
         if before and before.aged and entry.contents.blocks and not shares_days(before, entry):
-            self.entries[f"{name}\0{before.token}"], before = before, None  # only its name is used again
+            self.entries[marked(name, before.token)], before = before, None  # only its name is used again
         self.entries[name] = replace(entry, new=before.new, first_read=before.first_read) if before else entry
 
     def aged_out(self) -> dict[str, bool]:
@@ -75,14 +77,14 @@ class Succession:
         self.apply(outcomes)
         for name, aged in outcomes.items():
             outcome = "has aged out. Its rows still count" if aged else "was removed or replaced. Its days are restated"
-            log.info("%s: %s %s.", region, name.partition("\0")[0], outcome)
+            log.info("%s: %s %s.", region, unmarked(name), outcome)
         for entry in new.values():
             entry.new = False
         return {}
 
     def _rivalry(self, name: str) -> str:
         aged = (old for old, entry in self.entries.items() if entry.aged and shares_days(entry, self.entries[name]))
-        old = next(aged, "an older file").partition("\0")[0]
+        old = unmarked(next(aged, "an older file"))
         return (
             f"{self.data.folder / name} holds many rows for the time of {old}, which has aged out. If it takes "
             "that file's place, give it that name. If it adds to it, restore that file too. The scorecards are kept."
