@@ -2,8 +2,8 @@
 
 import dagster as dg
 
-from ab_assets.defs.building import definitions_of
-from ab_assets.project import Project
+from ab_assets.assets.building import definitions_of
+from ab_assets.host import Host
 
 # One process for a run: starting one for each asset takes longer than the work.
-defs = dg.Definitions.merge(definitions_of(Project.load()), dg.Definitions(executor=dg.in_process_executor))
+defs = dg.Definitions.merge(definitions_of(Host.load()), dg.Definitions(executor=dg.in_process_executor))

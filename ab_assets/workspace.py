@@ -11,7 +11,7 @@ from ab_assets.config.consistency import unknown_name
 from ab_assets.config.models import GLOBAL
 from ab_assets.documents import Document
 from ab_assets.errors import InputError, NotReadyError
-from ab_assets.project import Project
+from ab_assets.host import Host
 from ab_assets.report.scorecard import Scorecard
 from ab_assets.scorecard.findings import Tolerances, Validation
 from ab_assets.scorecard.store import ScorecardStore
@@ -29,57 +29,57 @@ class Workspace:
     """A folder with an `ab.yaml`, which is read afresh for each call. Bad config or input raises `InputError`."""
 
     def __init__(self, path: PathLike | None = None) -> None:
-        self._loaded = Project.load(path)
+        self._loaded = Host.load(path)
         self.path = self._loaded.path
         self._content = self.path.read_bytes()
 
     def __repr__(self) -> str:
         return f"Workspace({str(self.path)!r})"
 
-    def project(self, scope: str | None = None) -> Project:
+    def host(self, scope: str | None = None) -> Host:
         if (content := self.path.read_bytes()) != self._content:
-            self._loaded, self._content = Project.load(self.path), content
+            self._loaded, self._content = Host.load(self.path), content
         return self._loaded.confined_to(scope)
 
     def check(self) -> Findings:
         """The config against the data that this host may read. Computes and writes nothing."""
-        from ab_assets.onboarding.checking import check
+        from ab_assets.onboarding.check import check
 
-        return check(self.project())
+        return check(self.host())
 
     def run(self, region: str | None = None) -> bool:
         """Materialises all that is due, or that of one region, or of `"global"`. Says whether anything was."""
-        from ab_assets.defs.launching import LazyDagster
-        from ab_assets.pipeline.running import Run
+        from ab_assets.assets.launching import LazyDagster
+        from ab_assets.pipeline.run import Run
 
-        project = self.project(region)
-        with LazyDagster(project) as launcher:
-            return Run(project, launcher).carry_out()
+        host = self.host(region)
+        with LazyDagster(host) as launcher:
+            return Run(host, launcher).carry_out()
 
     def backfill(
         self, first: date | str, last: date | str, region: str | None = None, experiment: str | None = None
     ) -> bool:
         """Materialises those days again, both ends included."""
-        from ab_assets.defs.launching import LazyDagster
-        from ab_assets.pipeline.running import Run
+        from ab_assets.assets.launching import LazyDagster
+        from ab_assets.pipeline.run import Run
         from ab_assets.pipeline.steps import Bounds
 
-        project = self.project(region)
-        bounds = Bounds(_day(first), _day(last), experiment and project.study(experiment).name)
+        host = self.host(region)
+        bounds = Bounds(_day(first), _day(last), experiment and host.experiment(experiment).name)
         if bounds.first > bounds.last:
             raise InputError(f"The first day, {first}, is after the last, {last}. Swap them.")
-        with LazyDagster(project) as launcher:
-            run = Run(project, launcher, bounds)
+        with LazyDagster(host) as launcher:
+            run = Run(host, launcher, bounds)
             run.invalidate()
             return run.carry_out()
 
     def scorecard(self, experiment: str, day: date | str | None = None, region: str | None = None) -> Scorecard:
         """By default the newest global one, or on a region's own host that region's. May raise `NotReadyError`."""
-        project = self.project(region)
-        study, scope = project.study(experiment), project.scope or GLOBAL
-        if scope != GLOBAL and scope not in study.regions:
-            raise InputError(f"In `{experiment}`, {unknown_name('region', scope, study.regions)}")
-        folder = project.layout.global_store if scope == GLOBAL else project.layout.store(scope)
+        host = self.host(region)
+        regions, scope = host.experiment(experiment).regions, host.scope or GLOBAL
+        if scope != GLOBAL and scope not in regions:
+            raise InputError(f"In `{experiment}`, {unknown_name('region', scope, regions)}")
+        folder = host.layout.global_store if scope == GLOBAL else host.layout.store(scope)
         store = ScorecardStore(folder, experiment)
         days = store.days()
         wanted = max(days, default=None) if day is None else _day(day)
@@ -91,7 +91,7 @@ class Workspace:
     def status(self) -> Document:
         from ab_assets.pipeline.status import status_of
 
-        return status_of(self.project())
+        return status_of(self.host())
 
     def verify(
         self,
@@ -105,31 +105,29 @@ class Workspace:
         from ab_assets.validation.internal import verify_internal
 
         if against is None and region_column is None:
-            return verify_internal(self.project(), experiment)
+            return verify_internal(self.host(), experiment)
         if against is None or region_column is None:
             raise InputError("External validation needs both the copy (--against) and its --region-column.")
-        return verify_external(
-            self.project(GLOBAL), experiment, Path(against), region_column, tolerances or Tolerances()
-        )
+        return verify_external(self.host(GLOBAL), experiment, Path(against), region_column, tolerances or Tolerances())
 
     def forget(self, region: str, file: PathLike) -> tuple[int, int]:
         """How many ids the file lists, and how many the store held. The next run restates the scorecards."""
         from ab_assets.regional.data_region import DataRegion
-        from ab_assets.regional.forgetting import forget
+        from ab_assets.regional.erasure import forget
 
-        project = self.project(region)
-        if region == GLOBAL or not project.config.regions[region].data:
+        host = self.host(region)
+        if region == GLOBAL or not host.config.regions[region].data:
             raise InputError(f"`{region}` holds no ids. Name a region that has `data`.")
-        if not project.layout.data(region).exists():
+        if not host.layout.data(region).exists():
             raise InputError(f"The data of `{region}` is not here. Run this on its own host.")
-        return forget(DataRegion(project, region), Path(file))
+        return forget(DataRegion(host, region), Path(file))
 
 
 def build_definitions(path: PathLike | None = None) -> dagster.Definitions:
     """A workspace's assets, checks, jobs and sensors, to merge into a Dagster project of your own."""
-    from ab_assets.defs.building import definitions_of
+    from ab_assets.assets.building import definitions_of
 
-    return definitions_of(Project.load(path))
+    return definitions_of(Host.load(path))
 
 
 def _day(day: date | str) -> date:

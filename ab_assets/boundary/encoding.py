@@ -9,11 +9,11 @@ import numpy as np
 
 from ab_assets import documents
 from ab_assets.boundary.parcel import Cells, MetricTally, Parcel, Tally
-from ab_assets.digests import checksum
 from ab_assets.documents import Document
 from ab_assets.errors import InputError
+from ab_assets.fingerprints import checksum
+from ab_assets.metrics.experiment import Experiment
 from ab_assets.metrics.metric import Metric
-from ab_assets.metrics.study import Study
 from ab_assets.metrics.summary import Summary, Totals
 from ab_assets.stats.batches import BatchCounts
 from ab_assets.stats.buckets import to_buckets, to_values
@@ -35,10 +35,10 @@ class ParcelFiles:
         return checksum(self.statistics)
 
 
-def encode(parcel: Parcel, study: Study) -> ParcelFiles:
+def encode(parcel: Parcel, experiment: Experiment) -> ParcelFiles:
     head = {
         **{key: getattr(parcel, key) for key in ("region", "experiment", "day", "definition")},
-        "variants": study.variants,
+        "variants": experiment.variants,
         "withheld": parcel.tally is None,
     }
     if parcel.tally is None:
@@ -50,7 +50,7 @@ def encode(parcel: Parcel, study: Study) -> ParcelFiles:
     distributions = documents.encode({"metrics": held}) if held else None
     body = {
         **{key: getattr(tally, key) for key in ("units", "mixed_units", "unknown_variants", "tables")},
-        "metrics": {key: _statistics(study.summarised[key].name, metric) for key, metric in metrics.items()},
+        "metrics": {key: _statistics(experiment.summarised[key].name, metric) for key, metric in metrics.items()},
         "omitted": parcel.omitted,
         "segmented": parcel.segmented,
         "distributions": distributions and checksum(distributions),
@@ -86,25 +86,27 @@ def distributions_checksum(statistics: bytes, path: Path) -> str | None:
     return documents.decode(statistics, path).get("distributions")
 
 
-def decode(files: ParcelFiles, study: Study, path: Path) -> Parcel:
-    """Keeps the metrics that `study` has. Another system may have written the files, so their shape is checked."""
+def decode(files: ParcelFiles, experiment: Experiment, path: Path) -> Parcel:
+    """Keeps the metrics that `experiment` has. Another system may have written the files, so their shape is checked."""
     try:
-        return _parcel(files, study, path)
+        return _parcel(files, experiment, path)
     except (KeyError, IndexError, TypeError, ValueError) as error:
         raise InputError(f"{path} does not follow the parcel format ({error!r}). Write it again.") from None
 
 
-def _parcel(files: ParcelFiles, study: Study, path: Path) -> Parcel:
+def _parcel(files: ParcelFiles, experiment: Experiment, path: Path) -> Parcel:
     body = documents.decode(files.statistics, path)
     head = (body["region"], body["experiment"], date.fromisoformat(body["day"]), body["definition"])
     if body["withheld"]:
         return Parcel(*head, None, body["sample_ratio_holds"])
-    if body["variants"] != study.variants or len(body["units"]) != len(study.variants):
+    if body["variants"] != experiment.variants or len(body["units"]) != len(experiment.variants):
         raise ValueError("its variants are not the experiment's")
     held = documents.decode(files.distributions, path)["metrics"] if files.distributions else {}
     metrics = {
-        key: MetricTally(_cells(study, metric, written["cells"], held.get(key)), _totals(written.get("values", {})))
-        for key, metric in study.summarised.items()
+        key: MetricTally(
+            _cells(experiment, metric, written["cells"], held.get(key)), _totals(written.get("values", {}))
+        )
+        for key, metric in experiment.summarised.items()
         if (written := body["metrics"].get(key))
     }
     mixed, unknown = (int(body.get(key, 0)) for key in ("mixed_units", "unknown_variants"))
@@ -116,10 +118,10 @@ def _totals(written: dict[str, list[int]]) -> Totals[str]:
     return {name: tuple(map(int, totals)) for name, totals in written.items()}
 
 
-def _cells(study: Study, metric: Metric, written: list[Document], held: list[list[Document]] | None) -> Cells:
+def _cells(experiment: Experiment, metric: Metric, written: list[Document], held: list[list[Document]] | None) -> Cells:
     cells: Cells = {}
     for place, cell in enumerate(written):
-        arms = zip(cell["arms"], held[place] if held else [{}] * len(cell["arms"]), study.variants, strict=True)
+        arms = zip(cell["arms"], held[place] if held else [{}] * len(cell["arms"]), experiment.variants, strict=True)
         cells[cell["segment"] and tuple(cell["segment"])] = [_summary(metric, arm, extra) for arm, extra, _ in arms]
     if None not in cells:
         raise ValueError(f"`{metric.name}` has no cell for all units")

@@ -9,9 +9,9 @@ from ab_assets import documents
 from ab_assets.boundary.encoding import ParcelFiles, distributions_checksum
 from ab_assets.config.calendar import microseconds, now
 from ab_assets.config.models import GLOBAL, Config
-from ab_assets.digests import checksum, folder_name
 from ab_assets.documents import Document
-from ab_assets.metrics.study import Study
+from ab_assets.fingerprints import checksum, folder_name
+from ab_assets.metrics.experiment import Experiment
 
 Part = Literal["statistics", "distributions"]
 
@@ -23,59 +23,63 @@ class Exchange:
     def manifest_path(self, region: str) -> Path:
         return self.folder / region / "manifest.json"
 
-    def parcel_folder(self, region: str, experiment: str) -> Path:
-        return self.folder / region / folder_name(experiment)
+    def parcel_folder(self, region: str, name: str) -> Path:
+        return self.folder / region / folder_name(name)
 
-    def path(self, region: str, experiment: str, day: date | str, part: Part) -> Path:
-        return self.parcel_folder(region, experiment) / f"{day}.{part}.json"
+    def path(self, region: str, name: str, day: date | str, part: Part) -> Path:
+        return self.parcel_folder(region, name) / f"{day}.{part}.json"
 
-    def intact(self, region: str, experiment: str, day: date, part: Part, expected: str) -> bytes | None:
+    def intact(self, region: str, name: str, day: date, part: Part, expected: str) -> bytes | None:
         """The file's content, unless it is absent, half copied, or not the one that was announced."""
         try:
-            content = self.path(region, experiment, day, part).read_bytes()
+            content = self.path(region, name, day, part).read_bytes()
         except FileNotFoundError:
             return None
         return content if checksum(content) == expected else None
 
-    def collect(self, region: str, experiment: str, day: date, parcel_id: str) -> ParcelFiles | Part:
+    def collect(self, region: str, name: str, day: date, parcel_id: str) -> ParcelFiles | Part:
         """The parcel's files, or the part that is not there whole."""
-        statistics = self.intact(region, experiment, day, "statistics", parcel_id)
+        statistics = self.intact(region, name, day, "statistics", parcel_id)
         if statistics is None:
             return "statistics"
-        expected = distributions_checksum(statistics, self.path(region, experiment, day, "statistics"))
-        distributions = self.intact(region, experiment, day, "distributions", expected) if expected else None
+        expected = distributions_checksum(statistics, self.path(region, name, day, "statistics"))
+        distributions = self.intact(region, name, day, "distributions", expected) if expected else None
         return "distributions" if expected and not distributions else ParcelFiles(statistics, distributions)
 
-    def _receipts_path(self, experiment: str) -> Path:
-        return self.folder / GLOBAL / f"{folder_name(experiment)}.json"
+    def _receipts_path(self, name: str) -> Path:
+        return self.folder / GLOBAL / f"{folder_name(name)}.json"
 
-    def receipts(self, experiment: str) -> dict[str, Document]:
+    def receipts(self, name: str) -> dict[str, Document]:
         """For each day whose scorecard is up to date: when it was merged, and from which parcels.
 
         The merge asks for a day's distributions by leaving the day out.
         """
         try:
-            return dict(documents.read(self._receipts_path(experiment)).get("merged", {}))
+            return dict(documents.read(self._receipts_path(name)).get("merged", {}))
         except documents.DamagedError:
             return {}
 
-    def write_receipts(self, experiment: str, merged: dict[str, Document]) -> bool:
-        if changed := merged != self.receipts(experiment):
-            documents.write(self._receipts_path(experiment), {"experiment": experiment, "merged": merged})
+    def write_receipts(self, name: str, merged: dict[str, Document]) -> bool:
+        if changed := merged != self.receipts(name):
+            documents.write(self._receipts_path(name), {"experiment": name, "merged": merged})
         return changed
 
-    def expire(self, study: Study, region: str, parcel_ids: dict[str, str | None]) -> None:
+    def expire(self, experiment: Experiment, region: str, parcel_ids: dict[str, str | None]) -> None:
         """Deletes the distributions of those parcels that were merged longer than `hold` ago."""
-        receipts = self.receipts(study.name)
-        merged_by = now() - microseconds(study.config.hold)
-        for path in self.parcel_folder(region, study.name).glob("*.distributions.json"):
+        receipts = self.receipts(experiment.name)
+        merged_by = now() - microseconds(experiment.config.hold)
+        for path in self.parcel_folder(region, experiment.name).glob("*.distributions.json"):
             day = path.name.partition(".")[0]
             if is_merged(receipts, region, day, parcel_ids.get(day)) and receipts[day]["at"] <= merged_by:
                 path.unlink(missing_ok=True)
 
-    def expire_abandoned(self, config: Config, studies: dict[str, Study]) -> None:
+    def expire_abandoned(self, config: Config, experiments: dict[str, Experiment]) -> None:
         """A region or experiment that has left the config will never be merged, so `hold` counts from the export."""
-        current = {self.parcel_folder(region, name) for name, study in studies.items() for region in study.regions}
+        current = {
+            self.parcel_folder(region, name)
+            for name, experiment in experiments.items()
+            for region in experiment.regions
+        }
         for folder in set(self.folder.glob("*/*/")) - current:
             for path in folder.glob("*.distributions.json"):
                 if path.stat().st_mtime_ns // 1000 <= now() - microseconds(config.hold):

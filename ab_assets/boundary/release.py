@@ -6,24 +6,24 @@ from datetime import date
 from functools import reduce
 
 from ab_assets.boundary.parcel import Cells, Omission, Parcel, Segment, Tally, add_arms
-from ab_assets.metrics.study import Study
+from ab_assets.metrics.experiment import Experiment
 from ab_assets.metrics.summary import Summary, Totals, add_totals
 from ab_assets.stats.chi_square import sample_ratio_holds
 
 OTHER = "(other)"
 
 
-def release(study: Study, region: str, day: date, tally: Tally) -> Parcel:
-    least = study.config.min_units
-    parcel = Parcel(region, study.name, day, study.fingerprint, None)
+def release(experiment: Experiment, region: str, day: date, tally: Tally) -> Parcel:
+    least = experiment.config.min_units
+    parcel = Parcel(region, experiment.name, day, experiment.fingerprint, None)
     if _any_small(tally.units, least):
-        holds = sample_ratio_holds(tally.units, study.weights, tests=len(study.regions))
+        holds = sample_ratio_holds(tally.units, experiment.weights, tests=len(experiment.regions))
         return replace(parcel, sample_ratio_holds=holds)
     omitted: dict[str, Omission] = {
         key: "withheld" for key, metric in tally.metrics.items() if _any_small(_sizes(metric.cells[None]), least)
     }
     metrics = {
-        key: replace(metric, cells=_released_cells(metric.cells, study.segments, least))
+        key: replace(metric, cells=_released_cells(metric.cells, experiment.segments, least))
         for key, metric in tally.metrics.items()
         if key not in omitted
     }

@@ -8,11 +8,11 @@ import sys
 
 import typer
 
+from ab_assets.cli.first_steps import check, demo, init, schema
 from ab_assets.cli.fit import fit
 from ab_assets.cli.options import ConfigOption
-from ab_assets.cli.reading import show, status, verify
-from ab_assets.cli.running import backfill, forget, run, ui
-from ab_assets.cli.starting import check, demo, init, schema
+from ab_assets.cli.reports import show, status, verify
+from ab_assets.cli.runs import backfill, forget, run, ui
 from ab_assets.errors import AbError, InputError
 from ab_assets.report.text import printable
 

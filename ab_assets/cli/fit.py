@@ -26,7 +26,7 @@ def fit(
 ) -> None:
     """Fit the Beta-Binomial model to a table of batches. Needs no workspace."""
     from ab_assets import bayes
-    from ab_assets.regional.reading.small_tables import read_small_table
+    from ab_assets.regional.reader.small_tables import read_small_table
 
     fitted = bayes.fit(
         read_small_table(file, [arm], [successes, trials]).columns,

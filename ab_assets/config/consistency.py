@@ -1,12 +1,14 @@
 """Rules that hold between keys of `ab.yaml`."""
 
 from collections.abc import Collection, Iterable, Iterator
+from datetime import date
 from itertools import permutations
 from pathlib import Path
 
 from ab_assets.config import limits
+from ab_assets.config.experiments import ExperimentConfig
 from ab_assets.config.layout import Layout
-from ab_assets.config.models import ASSIGNMENTS, GLOBAL, Config, ExperimentConfig
+from ab_assets.config.models import ASSIGNMENTS, GLOBAL, Config
 from ab_assets.config.values import fold
 from ab_assets.config.yaml_tree import KeyPath
 from ab_assets.errors import did_you_mean
@@ -84,6 +86,8 @@ def _experiment(key: KeyPath, experiment: ExperimentConfig, config: Config) -> I
         yield (*key, "end"), "this is before `start`. Correct one of them."
     if experiment.end and (experiment.end - experiment.start).days >= limits.DAYS:
         yield (*key, "end"), f"an experiment runs for at most {limits.DAYS} days. End it sooner."
+    if experiment.enrol_until and not experiment.start <= experiment.enrol_until <= (experiment.end or date.max):
+        yield (*key, "enrol_until"), "this must lie from `start` to `end`. Correct it."
     if not any(experiment.variants.values()):
         yield (*key, "variants"), "every weight is 0. Write the planned split, such as {control: 50, new: 50}."
     yield from _twins((*key, "variants"), experiment.variants)

@@ -78,6 +78,13 @@ def _cap(value: object) -> float | str:
     return float(text)
 
 
+def _share(value: object) -> float:
+    match = re.fullmatch(r"(\d*\.?\d+)\s*(%?)", str(value).strip())
+    if not match or (share := float(match[1]) / (100 if match[2] else 1)) >= 1:
+        raise ValueError("write a share below 100%, such as 1% or 0.01")
+    return share
+
+
 def _shards(value: object) -> int | str:
     text = fold(str(value))
     if text != "auto" and not (re.fullmatch(r"[0-9]{1,9}", text) and 1 <= int(text) <= limits.SHARDS):
@@ -134,4 +141,5 @@ Memory = Annotated[int, *_parsed(_memory, "string")]
 Day = Annotated[date, *_parsed(_day, "string")]
 Zone = Annotated[Text, AfterValidator(_zone)]
 Cap = Annotated[float | str, *_parsed(_cap, "number", "string")]
+Share = Annotated[float, *_parsed(_share, "number", "string")]
 Shards = Annotated[int | Literal["auto"], *_parsed(_shards, "integer", "string")]

@@ -4,13 +4,14 @@ from collections.abc import Iterator
 from datetime import timedelta
 
 from ab_assets.config.consistency import Problem, is_id_column, unknown_name
-from ab_assets.config.models import Config, MeasureConfig
+from ab_assets.config.metrics import MeasureConfig
+from ab_assets.config.models import Config
 from ab_assets.metrics.mean import Mean
+from ab_assets.metrics.measures import aggregates_of
 from ab_assets.metrics.metric import BY_DAY, Metric
 from ab_assets.metrics.percentile import Percentile
 from ab_assets.metrics.proportion import Proportion
 from ab_assets.metrics.ratio import Ratio
-from ab_assets.metrics.readings import aggregates_of
 
 KINDS: dict[str, type[Metric]] = {
     "proportion": Proportion,
@@ -31,7 +32,7 @@ def metric_problems(config: Config) -> Iterator[Problem]:
             yield ("metrics", name, "kind"), unknown_name("kind", spec.kind, KINDS)
             continue
         metric = KINDS[spec.kind](name, spec, config)
-        problems = list(_key_problems(metric)) or list(_reading_problems(metric) if config.reads_rows else ())
+        problems = list(_key_problems(metric)) or list(_measure_problems(metric) if config.reads_rows else ())
         yield from ((("metrics", name, *key), mend) for key, mend in problems)
 
 
@@ -47,21 +48,21 @@ def _key_problems(metric: Metric) -> Iterator[Problem]:
         yield ("cuped",), "give a span such as 14d, or a measure with one of `sum`, `count` and `distinct`."
     if spec.cuped == timedelta(0):
         yield ("cuped",), "give a span longer than 0, such as 14d."
-    for place, measure in (((), spec), (("per",), spec.per), (("cuped",), spec.cuped)):
-        if isinstance(measure, MeasureConfig) and measure.source and measure.source not in config.sources:
-            yield (*place, "source"), unknown_name("source", measure.source, config.sources)
+    for place, part in (((), spec), (("per",), spec.per), (("cuped",), spec.cuped)):
+        if isinstance(part, MeasureConfig) and part.source and part.source not in config.sources:
+            yield (*place, "source"), unknown_name("source", part.source, config.sources)
 
 
-def _reading_problems(metric: Metric) -> Iterator[Problem]:
+def _measure_problems(metric: Metric) -> Iterator[Problem]:
     config = metric.config
     entry_is_timed = config.assignments is not None and config.assignments.time is not None
-    for reading in metric.readings:
-        if reading.span[1] not in (None, 1) and not config.tables[reading.table].time:
-            key = "cuped" if reading.before_entry else "window"
-            yield (key,), f"this needs dated rows. Give `{reading.table}` a `time` column."
+    for measure in metric.measures:
+        if measure.span[1] not in (None, 1) and not config.tables[measure.table].time:
+            key = "cuped" if measure.before_entry else "window"
+            yield (key,), f"this needs dated rows. Give `{measure.table}` a `time` column."
             return
-        if reading.aggregate in ("sum", "each") and is_id_column(reading.expression or "", config):
-            yield (reading.aggregate,), "ids may not leave their region. Measure another column."
+        if measure.aggregate in ("sum", "each") and is_id_column(measure.expression or "", config):
+            yield (measure.aggregate,), "ids may not leave their region. Measure another column."
     if metric.batch == BY_DAY and not entry_is_timed:
         yield ("posterior",), "days of entry need a `time` column on `assignments`. Add it, or write `unit`."
     if metric.batch_column and is_id_column(metric.batch_column, config):

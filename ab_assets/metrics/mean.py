@@ -30,15 +30,15 @@ class Mean(Metric):
 
     @property
     def moment_count(self) -> int:
-        return 0 if self.has_distribution else len(self.readings)
+        return 0 if self.has_distribution else len(self.measures)
 
-    def summarise(self, measures: Sequence[Floats], batches: Labels | None) -> Summary:
+    def summarise(self, per_unit: Sequence[Floats], batches: Labels | None) -> Summary:
         if self.has_distribution:
-            return Summary(Moments.counted(len(measures[0])), unit_rank_sums(measures[0]))
+            return Summary(Moments.counted(len(per_unit[0])), unit_rank_sums(per_unit[0]))
         if isinstance(self.spec.cap, float):
-            capped = len(measures) if isinstance(self.spec.cuped, timedelta) else 1
-            measures = [*(np.minimum(measure, self.spec.cap) for measure in measures[:capped]), *measures[capped:]]
-        return Summary(Moments.of(measures))
+            capped = len(per_unit) if isinstance(self.spec.cuped, timedelta) else 1
+            per_unit = [*(np.minimum(measure, self.spec.cap) for measure in per_unit[:capped]), *per_unit[capped:]]
+        return Summary(Moments.of(per_unit))
 
     def estimate(self, arms: Sequence[Summary], whole: Sequence[Summary]) -> list[Estimate]:
         if not isinstance(self.spec.cap, str):

@@ -11,10 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ab_assets.config.calendar import microseconds
-from ab_assets.config.models import ASSIGNMENTS, Config, MeasureConfig, MetricConfig
+from ab_assets.config.metrics import MeasureConfig, MetricConfig
+from ab_assets.config.models import ASSIGNMENTS, Config
 from ab_assets.config.values import fold
-from ab_assets.digests import fingerprint
-from ab_assets.metrics.readings import Reading, Span, aggregates_of, reading_of, span_of
+from ab_assets.fingerprints import fingerprint
+from ab_assets.metrics.measures import Measure, Span, aggregates_of, measure_of, span_of
 from ab_assets.metrics.summary import Summary
 from ab_assets.stats.batches import BatchCounts
 from ab_assets.stats.estimates import Estimate
@@ -41,8 +42,8 @@ class Metric(ABC):
     default_batch: ClassVar[str | None] = None
 
     @abstractmethod
-    def summarise(self, measures: Sequence[Any], batches: Labels | None) -> Summary:
-        """From one array for each reading (`UnitRows` for `each`), over the same units."""
+    def summarise(self, per_unit: Sequence[Any], batches: Labels | None) -> Summary:
+        """From one array for each measure (`UnitRows` for `each`), over the same units."""
 
     @abstractmethod
     def estimate(self, arms: Sequence[Summary], whole: Sequence[Summary]) -> list[Estimate]:
@@ -53,13 +54,13 @@ class Metric(ABC):
         if len(aggregates_of(self.spec)) != 1:
             yield "give exactly one of `sum`, `count` and `distinct`."
 
-    def outcomes(self) -> list[Reading]:
-        return [reading_of(self.spec, self.spec.source, span_of(self.spec))]
+    def outcomes(self) -> list[Measure]:
+        return [measure_of(self.spec, self.spec.source, span_of(self.spec))]
 
     @property
     def moment_count(self) -> int:
         """How many measures its moments describe."""
-        return len(self.readings)
+        return len(self.measures)
 
     @property
     def has_distribution(self) -> bool:
@@ -72,12 +73,12 @@ class Metric(ABC):
         return BatchCounts.of(totals[:, 1], totals[:, 2])
 
     @cached_property
-    def readings(self) -> list[Reading]:
+    def measures(self) -> list[Measure]:
         """The outcomes, then the covariates."""
         outcomes, cuped = self.outcomes(), self.spec.cuped
         if isinstance(cuped, timedelta):
-            return outcomes + [replace(reading, span=(-microseconds(cuped), 0)) for reading in outcomes]
-        return [*outcomes, reading_of(cuped, cuped.source, self._covariate_span(cuped))] if cuped else outcomes
+            return outcomes + [replace(measure, span=(-microseconds(cuped), 0)) for measure in outcomes]
+        return [*outcomes, measure_of(cuped, cuped.source, self._covariate_span(cuped))] if cuped else outcomes
 
     def _covariate_span(self, covariate: MeasureConfig) -> Span:
         """Never later than entry, so that the treatment cannot have touched it."""
@@ -103,7 +104,7 @@ class Metric(ABC):
     @cached_property
     def closes_after(self) -> int | None:
         """How long after entry a unit's window closes."""
-        return max((reading.span[1] for reading in self.outcomes() if reading.span[1]), default=None)
+        return max((measure.span[1] for measure in self.outcomes() if measure.span[1]), default=None)
 
     @cached_property
     def description(self) -> str:
@@ -114,15 +115,15 @@ class Metric(ABC):
     def fingerprint(self) -> str:
         """Of all that decides the summary. Metrics that differ only in how it is read, as p50 and p95 do, share it."""
         sources = {
-            reading.table: (source.unit, source.time, source.where)
-            for reading in self.readings
-            if reading.table != ASSIGNMENTS and (source := self.config.sources.get(reading.table))
+            measure.table: (source.unit, source.time, source.where)
+            for measure in self.measures
+            if measure.table != ASSIGNMENTS and (source := self.config.sources.get(measure.table))
         }
-        readings = [reading.fingerprint for reading in self.readings]
+        measures = [measure.fingerprint for measure in self.measures]
         cap = "percentile" if isinstance(self.spec.cap, str) else self.spec.cap
         # A metric that is only a kind, as summaries allow, is told from its like by name.
         bare = not self.spec.model_fields_set & {"source", "where", "sum", "count", "distinct", "each"}
-        return fingerprint(self.spec.kind, readings, sources, cap, self.batch, bare and self.name)
+        return fingerprint(self.spec.kind, measures, sources, cap, self.batch, bare and self.name)
 
 
 def _written(value: object) -> str:

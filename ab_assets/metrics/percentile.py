@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from ab_assets.metrics.measures import Measure, aggregates_of
 from ab_assets.metrics.metric import Labels, Metric
-from ab_assets.metrics.readings import Reading, aggregates_of
 from ab_assets.metrics.summary import Summary
 from ab_assets.stats.estimates import Estimate
 from ab_assets.stats.moments import Floats, Moments
@@ -21,9 +21,9 @@ class Percentile(Metric):
         if len(aggregates_of(self.spec)) + bool(self.spec.each) != 1:
             yield "give exactly one of `each` (over rows), or `sum`, `count` and `distinct` (over units)."
 
-    def outcomes(self) -> list[Reading]:
-        (reading,) = super().outcomes()
-        return [replace(reading, aggregate="each", expression=self.spec.each) if self.spec.each else reading]
+    def outcomes(self) -> list[Measure]:
+        (measure,) = super().outcomes()
+        return [replace(measure, aggregate="each", expression=self.spec.each) if self.spec.each else measure]
 
     @property
     def has_distribution(self) -> bool:
@@ -33,8 +33,8 @@ class Percentile(Metric):
     def moment_count(self) -> int:
         return 0
 
-    def summarise(self, measures: Sequence[Floats | UnitRows], batches: Labels | None) -> Summary:
-        (values,) = measures
+    def summarise(self, per_unit: Sequence[Floats | UnitRows], batches: Labels | None) -> Summary:
+        (values,) = per_unit
         if isinstance(values, UnitRows):
             return Summary(Moments.counted(len(values.sizes)), rank_sums(values))
         return Summary(Moments.counted(len(values)), unit_rank_sums(values))

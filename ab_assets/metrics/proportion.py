@@ -22,11 +22,11 @@ class Proportion(Metric):
         if not self.spec.source and not self.spec.where:
             yield "every unit has an assignment row. Say which rows count, with `where` or `source`."
 
-    def summarise(self, measures: Sequence[Floats], batches: Labels | None) -> Summary:
-        counted = len(measures) if isinstance(self.spec.cuped, timedelta) else 1
-        measures = [*(np.minimum(rows, 1) for rows in measures[:counted]), *measures[counted:]]
-        named = name_batches(measures[0], np.ones(len(measures[0])), batches) if batches else None
-        return Summary(Moments.of(measures), named_batches=named)
+    def summarise(self, per_unit: Sequence[Floats], batches: Labels | None) -> Summary:
+        counted = len(per_unit) if isinstance(self.spec.cuped, timedelta) else 1
+        per_unit = [*(np.minimum(rows, 1) for rows in per_unit[:counted]), *per_unit[counted:]]
+        named = name_batches(per_unit[0], np.ones(len(per_unit[0])), batches) if batches else None
+        return Summary(Moments.of(per_unit), named_batches=named)
 
     def estimate(self, arms: Sequence[Summary], whole: Sequence[Summary]) -> list[Estimate]:
         return estimate_averages([arm.moments for arm in arms], Average(0), Average(1) if self.spec.cuped else None)

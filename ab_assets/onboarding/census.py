@@ -14,12 +14,12 @@ from ab_assets.errors import InputError
 from ab_assets.metrics.metric import Labels
 from ab_assets.regional.engines import CORES
 from ab_assets.regional.keys import NO_KEY, Keys
-from ab_assets.regional.reading.batches import batches
-from ab_assets.regional.reading.connection import Allowance, sandbox
-from ab_assets.regional.reading.formats import open_file
-from ab_assets.regional.reading.job import UNREADABLE, unreadable
-from ab_assets.regional.reading.plan import Column, TablePlan, label_column
-from ab_assets.regional.reading.query import TIME, FileQuery, names_in
+from ab_assets.regional.reader.batches import batches
+from ab_assets.regional.reader.connection import Allowance, sandbox
+from ab_assets.regional.reader.formats import open_file
+from ab_assets.regional.reader.job import UNREADABLE, unreadable
+from ab_assets.regional.reader.plan import Column, TablePlan, label_column
+from ab_assets.regional.reader.query import TIME, FileQuery, names_in
 from ab_assets.regional.store.facts import Rows
 
 _BATCH_ROWS = 2**20

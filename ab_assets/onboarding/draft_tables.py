@@ -4,15 +4,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from ab_assets.config.models import ASSIGNMENTS, AssignmentsConfig, Config, TableConfig
+from ab_assets.config.models import ASSIGNMENTS, Config
+from ab_assets.config.tables import AssignmentsConfig, TableConfig
 from ab_assets.config.values import fold
 from ab_assets.errors import InputError
 from ab_assets.onboarding.census import Census, take_census
 from ab_assets.onboarding.file_sets import FileSet
 from ab_assets.onboarding.profiles import Profile, profile
 from ab_assets.onboarding.roles import Roles, assignment_roles, source_roles, variant_likeness
-from ab_assets.regional.reading.dates import AmbiguousDatesError
-from ab_assets.regional.reading.plan import TablePlan
+from ab_assets.regional.reader.dates import AmbiguousDatesError
+from ab_assets.regional.reader.plan import TablePlan
 
 
 @dataclass(frozen=True)

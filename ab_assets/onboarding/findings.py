@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 
 from ab_assets.config.yaml_tree import KeyPath
 from ab_assets.documents import Document
-from ab_assets.project import Project
+from ab_assets.host import Host
 
 
 @dataclass
 class Findings:
-    project: Project = field(repr=False)
+    host: Host = field(repr=False)
     problems: list[str] = field(default_factory=list)  # each would stop a run, or make its scorecard wrong
     notes: list[str] = field(default_factory=list)
     files: dict[str, int] = field(default_factory=dict)  # how many were checked, by region
@@ -20,17 +20,17 @@ class Findings:
         return not self.problems
 
     def problem(self, key: KeyPath, text: str) -> None:
-        self._add(self.project.tree.describe(key, text))
+        self._add(self.host.tree.describe(key, text))
 
     def note(self, key: KeyPath, text: str) -> None:
-        self.notes.append(self.project.tree.describe(key, text))
+        self.notes.append(self.host.tree.describe(key, text))
 
     def relay(self, message: str) -> None:
         """A problem as a run would report it. Where it starts with a key, it gains that key's line."""
         named = re.match(r"(\w+)(?:\.([^:\n]+))?: (.*)", message, re.DOTALL)
-        if named and (named[1],) in self.project.tree.lines:
+        if named and (named[1],) in self.host.tree.lines:
             key = tuple(filter(None, named.group(1, 2)))
-            self.problem(key if key in self.project.tree.lines else tuple(".".join(key).split(".")), named[3])
+            self.problem(key if key in self.host.tree.lines else tuple(".".join(key).split(".")), named[3])
         else:
             self._add(message)
 
@@ -42,10 +42,10 @@ class Findings:
         """With the fingerprints that a parcel must carry to be merged."""
         experiments = {
             name: {
-                "definition": study.fingerprint,
-                "metrics": {metric.name: metric.fingerprint for metric in study.metrics.values()},
+                "definition": experiment.fingerprint,
+                "metrics": {metric.name: metric.fingerprint for metric in experiment.metrics.values()},
             }
-            for name, study in self.project.studies.items()
+            for name, experiment in self.host.experiments.items()
         }
         found = {"ok": self.ok, "problems": self.problems, "notes": self.notes, "files": self.files}
         return found | {"experiments": experiments}

@@ -7,12 +7,12 @@ from typing import Literal
 
 from ab_assets.config.values import fold
 from ab_assets.errors import InputError
-from ab_assets.regional.reading.connection import Connection
-from ab_assets.regional.reading.dates import fitting_spellings
-from ab_assets.regional.reading.formats import OpenFile, looks_like_a_value
-from ab_assets.regional.reading.small_tables import opened
-from ab_assets.regional.reading.sql import identifier, literal, literals
-from ab_assets.regional.reading.typing import as_text, typed
+from ab_assets.regional.reader.column_types import as_text, typed
+from ab_assets.regional.reader.connection import Connection
+from ab_assets.regional.reader.dates import fitting_spellings
+from ab_assets.regional.reader.formats import OpenFile, looks_like_a_value
+from ab_assets.regional.reader.small_tables import opened
+from ab_assets.regional.reader.sql import identifier, literal, literals
 
 Shape = Literal["boolean", "flag", "whole", "number", "time", "text", "other"]  # a flag holds only 0 and 1
 

@@ -7,8 +7,8 @@ from ab_assets.config import limits
 from ab_assets.errors import InputError
 from ab_assets.onboarding.census import Group
 from ab_assets.onboarding.profiles import CONTROL, ColumnProfile
-from ab_assets.regional.reading.expressions import parse
-from ab_assets.regional.reading.sql import identifier
+from ab_assets.regional.reader.expressions import parse
+from ab_assets.regional.reader.sql import identifier
 
 Definition = dict[str, object]
 

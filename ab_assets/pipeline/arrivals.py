@@ -23,13 +23,13 @@ class Arrival:
 
 
 def arrival_of(region: Region, day: date) -> Arrival:
-    studies = [study for study in region.studies.values() if study.covers(day)]
-    if not studies:
+    experiments = [experiment for experiment in region.experiments.values() if experiment.covers(day)]
+    if not experiments:
         return Arrival("not needed")
-    has = all(day in region.outlooks[study.name].tokens for study in studies)
-    if has and not any(study.timed for study in studies):
+    has = all(day in region.states[experiment.name].versions for experiment in experiments)
+    if has and not any(experiment.timed for experiment in experiments):
         return Arrival("on time")
-    delay = max((region.arrivals[str(day)] if has else now()) - studies[0].calendar.end_of(day), 0)
+    delay = max((region.arrivals[str(day)] if has else now()) - experiments[0].calendar.end_of(day), 0)
     overdue = delay > microseconds(region.config.due)
     state = ("late" if overdue else "on time") if has else ("missing" if overdue else "not due")
     return Arrival(state, round(delay / _HOUR, 1))
@@ -48,11 +48,13 @@ def unreported(region: Region, *, arrived: bool) -> list[date]:
     """The days that have arrived, or else the days that are missing, where the UI does not show that yet."""
     reported = _reported(region)
     if arrived:
-        days = {day for outlook in region.outlooks.values() for day in outlook.tokens}
+        days = {day for state in region.states.values() for day in state.versions}
         return [day for day in days if not reported.get(str(day)) and arrival_of(region, day).arrived]
-    last_due = Calendar(region.project.config.timezone).last_due(region.config.due, now())
+    last_due = Calendar(region.host.config.timezone).last_due(region.config.due, now())
     days = set()
-    for name, study in region.studies.items():
-        first = max(region.outlooks[name].tokens, default=study.spec.start - ONE_DAY) + ONE_DAY
-        days.update(days_from(first, min(last_due, study.last_day or last_due, first + _MISSING_DAYS_SHOWN * ONE_DAY)))
+    for name, experiment in region.experiments.items():
+        first = max(region.states[name].versions, default=experiment.spec.start - ONE_DAY) + ONE_DAY
+        days.update(
+            days_from(first, min(last_due, experiment.last_day or last_due, first + _MISSING_DAYS_SHOWN * ONE_DAY))
+        )
     return [day for day in days if reported.get(str(day)) is not False]

@@ -6,7 +6,7 @@ from datetime import date
 
 from ab_assets.config.calendar import days_from, unbroken_runs
 from ab_assets.config.models import GLOBAL
-from ab_assets.digests import fingerprint
+from ab_assets.fingerprints import fingerprint
 from ab_assets.pipeline.arrivals import arrival_of, unreported
 from ab_assets.pipeline.regional_scorecards import unscored
 from ab_assets.regional.data_region import DataRegion
@@ -21,7 +21,7 @@ class Step:
     assets: tuple[AssetPath, ...]
     first: date
     last: date
-    signature: str  # the same for as long as the same work is due for the same reason
+    fingerprint: str  # the same for as long as the same work is due for the same reason
 
 
 @dataclass(frozen=True)
@@ -45,12 +45,12 @@ EVERYTHING = Bounds()
 def raw_tables(region: Region, experiments: Collection[str]) -> list[str]:
     if not isinstance(region, DataRegion):
         return []
-    return list(dict.fromkeys(table for name in experiments for table in region.studies[name].tables))
+    return list(dict.fromkeys(table for name in experiments for table in region.experiments[name].tables))
 
 
 def plan_region(region: Region, bounds: Bounds = EVERYTHING) -> list[Step]:
     names = bounds.experiments(region.sound)
-    stale = bounds.days(day for name in names for day in region.outlooks[name].stale)
+    stale = bounds.days(day for name in names for day in region.states[name].stale)
     due = {
         "statistics": stale | bounds.days(day for name in names for day in region.unexported(name, "statistics")),
         "distributions": stale | bounds.days(day for name in names for day in region.unexported(name, "distributions")),
@@ -66,9 +66,9 @@ def plan_region(region: Region, bounds: Bounds = EVERYTHING) -> list[Step]:
         if arrived & days and all(arrival_of(region, day).arrived for day in days):
             assets.append((region.name, "arrival"))
             arrived -= days
-        tokens = [[region.outlooks[name].tokens.get(day) for day in sorted(days)] for name in names]
-        analyses = [region.studies[name].analysis_fingerprint for name in names]
-        steps.append(_step(assets, first, last, tokens, analyses, [sorted(due[asset] & days) for asset in due]))
+        versions = [[region.states[name].versions.get(day) for day in sorted(days)] for name in names]
+        analyses = [region.experiments[name].analysis_fingerprint for name in names]
+        steps.append(_step(assets, first, last, versions, analyses, [sorted(due[asset] & days) for asset in due]))
     return steps + [_step([(region.name, "arrival")], *run) for run in unbroken_runs(arrived)]
 
 
@@ -78,18 +78,18 @@ def plan_lateness(region: Region) -> list[Step]:
 
 
 def plan_merge(merge: Merge, bounds: Bounds = EVERYTHING) -> list[Step]:
-    names = bounds.experiments(merge.outlooks)
+    names = bounds.experiments(merge.states)
     ready = bounds.days(day for name in names for day in merge.ready(name))
-    unfinished = bounds.days(day for name in names for day in merge.outlooks[name].unfinished)
+    unfinished = bounds.days(day for name in names for day in merge.states[name].unfinished)
     steps = []
     for first, last in unbroken_runs(ready | unfinished):
         days = days_from(first, last)
         assets = ["scorecard", "posteriors"] if ready.intersection(days) else ["posteriors"]
-        outlooks = [merge.outlooks[name] for name in names]
-        state = [[(outlook.tokens.get(day), outlook.index.get(day)) for day in days] for outlook in outlooks]
-        steps.append(_step([(GLOBAL, asset) for asset in assets], first, last, state))
+        states = [merge.states[name] for name in names]
+        inputs = [[(state.versions.get(day), state.index.get(day)) for day in days] for state in states]
+        steps.append(_step([(GLOBAL, asset) for asset in assets], first, last, inputs))
     return steps
 
 
-def _step(assets: list[AssetPath], first: date, last: date, *state: object) -> Step:
-    return Step(tuple(assets), first, last, fingerprint(assets, first, last, state))
+def _step(assets: list[AssetPath], first: date, last: date, *inputs: object) -> Step:
+    return Step(tuple(assets), first, last, fingerprint(assets, first, last, inputs))

@@ -19,9 +19,9 @@ def refresh_region(region: Region, *, retry: bool = False) -> None:
 
 def refresh_merge(merge: Merge) -> bool:
     """Whether it had something new to tell the regions."""
-    changed = [name for name, outlook in merge.outlooks.items() if outlook.withdrawn]
+    changed = [name for name, state in merge.states.items() if state.withdrawn]
     told = merge.tidy()
-    if changed or not (merge.project.layout.pages / "index.html").exists():
+    if changed or not (merge.host.layout.pages / "index.html").exists():
         _write_pages(merge, changed)
     return told
 
@@ -41,16 +41,16 @@ def make_regional_scorecards(region: Region, days: Collection[date], experiments
 
 def make_posteriors(merge: Merge, days: Collection[date], experiments: Collection[str]) -> None:
     """The pages follow, since they show the posteriors."""
-    due = {name: [day for day in merge.outlooks[name].unfinished if day in days] for name in experiments}
+    due = {name: [day for day in merge.states[name].unfinished if day in days] for name in experiments}
     due = {name: its_days for name, its_days in due.items() if its_days}
     for name in track(due, len(due), "fitting posteriors"):
-        fit_posteriors(merge.project.studies[name], merge.outlooks[name].store, due[name])
+        fit_posteriors(merge.host.experiments[name], merge.states[name].store, due[name])
     _write_pages(merge, due)
     for name, its_days in due.items():
-        merge.outlooks[name].store.mark(its_days, finished=True)
+        merge.states[name].store.mark(its_days, finished=True)
 
 
 def _write_pages(merge: Merge, changed: Collection[str]) -> None:
     from ab_assets.report.pages import write_pages
 
-    write_pages(merge.project.layout.pages, {name: outlook.store for name, outlook in merge.outlooks.items()}, changed)
+    write_pages(merge.host.layout.pages, {name: state.store for name, state in merge.states.items()}, changed)

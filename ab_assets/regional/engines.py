@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Protocol, TypeVar
 
-from ab_assets.config.models import RegionConfig
+from ab_assets.config.regions import RegionConfig
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")

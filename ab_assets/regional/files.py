@@ -8,10 +8,10 @@ from fnmatch import fnmatch
 from pathlib import Path
 
 from ab_assets.config.layout import SCHEMA_FILE
-from ab_assets.config.models import TableConfig
-from ab_assets.digests import fingerprint
+from ab_assets.config.tables import TableConfig
 from ab_assets.errors import InputError
-from ab_assets.regional.reading.plan import TablePlan
+from ab_assets.fingerprints import fingerprint
+from ab_assets.regional.reader.plan import TablePlan
 
 COMPLETE = "_COMPLETE"
 _FORMATS = {".parquet": "parquet", ".csv": "csv", ".tsv": "csv", ".jsonl": "json", ".ndjson": "json", ".json": "json"}
@@ -38,7 +38,7 @@ def matches(name: str, patterns: Iterable[str]) -> bool:
 @dataclass(frozen=True)
 class DataFile:
     path: Path
-    token: str  # changes with the file, and with how it is to be read
+    version: str  # changes with the file, and with how it is to be read
     modified: int
     size: int
 

@@ -1,48 +1,48 @@
-"""What one experiment reads in a region: its blocks, the tokens that change with them, and what is wrong with them."""
+"""What one experiment reads in a region: its rows, their versions, and what is wrong with them."""
 
 from collections.abc import Iterable, Iterator
 from datetime import date
 from functools import cached_property
 
 from ab_assets.config.models import ASSIGNMENTS
-from ab_assets.digests import fingerprint
 from ab_assets.errors import did_you_mean
-from ab_assets.metrics.readings import Reading
-from ab_assets.metrics.study import Study
+from ab_assets.fingerprints import fingerprint
+from ab_assets.metrics.experiment import Experiment
+from ab_assets.metrics.measures import Measure
 from ab_assets.metrics.summary import Totals
 from ab_assets.regional.files import matches, unmarked
-from ab_assets.regional.reading.plan import columns_of
+from ab_assets.regional.reader.plan import columns_of
 from ab_assets.regional.store.catalog import Catalog, Entry
 from ab_assets.regional.tables import Table
-from ab_assets.regional.tallying.shard import Blocks
+from ab_assets.regional.tally.shard import Blocks
 
 
 class Inputs:
-    def __init__(self, study: Study, tables: dict[str, Table], catalog: Catalog, forgotten: str) -> None:
-        self.study, self.catalog, self.forgotten = study, catalog, forgotten
-        self.tables = {name: tables[name] for name in study.tables}
-        self.timelines = {name: table.of(study.name) for name, table in self.tables.items()}
+    def __init__(self, experiment: Experiment, tables: dict[str, Table], catalog: Catalog, forgotten: str) -> None:
+        self.experiment, self.catalog, self.forgotten = experiment, catalog, forgotten
+        self.tables = {name: tables[name] for name in experiment.tables}
+        self.timelines = {name: table.of(experiment.name) for name, table in self.tables.items()}
 
-    def _first_days(self, readings: Iterable[Reading]) -> dict[str, date]:
-        firsts = {ASSIGNMENTS: self.study.spec.start}
-        for reading in readings:
-            first = self.study.first_day_read(reading, self.study.spec.start)
-            firsts[reading.table] = min(firsts.get(reading.table, first), first)
+    def _first_days(self, measures: Iterable[Measure]) -> dict[str, date]:
+        firsts = {ASSIGNMENTS: self.experiment.spec.start}
+        for measure in measures:
+            first = self.experiment.first_day_read(measure, self.experiment.spec.start)
+            firsts[measure.table] = min(firsts.get(measure.table, first), first)
         return firsts
 
     @cached_property
     def first_days(self) -> dict[str, date]:
-        return self._first_days(self.study.readings)
+        return self._first_days(self.experiment.measures)
 
-    def token(self, day: date, readings: Iterable[Reading] | None = None, *also: object) -> str:
-        """Changes with any row, up to that day, that these readings depend on. By default: all the experiment's."""
-        firsts = self.first_days if readings is None else self._first_days(readings)
-        files = {name: str(self.timelines[name].total("token", first, day)) for name, first in firsts.items()}
-        return fingerprint(self.study.fingerprint, self.forgotten, day, files, also)
+    def version(self, day: date, measures: Iterable[Measure] | None = None, *also: object) -> str:
+        """Changes with any row, up to that day, that these measures depend on. By default: all the experiment's."""
+        firsts = self.first_days if measures is None else self._first_days(measures)
+        files = {name: str(self.timelines[name].total("version", first, day)) for name, first in firsts.items()}
+        return fingerprint(self.experiment.fingerprint, self.forgotten, day, files, also)
 
     def row_counts(self, day: date) -> Totals[str]:
         return {
-            name: tuple(timeline.total(count, self.study.spec.start, day) for count in ("rows", "missing_ids"))
+            name: tuple(timeline.total(count, self.experiment.spec.start, day) for count in ("rows", "missing_ids"))
             for name, timeline in self.timelines.items()
         }
 
@@ -72,7 +72,7 @@ class Inputs:
     def problems(self, last: date) -> Iterator[str]:
         """Why the days up to `last` cannot be computed."""
         for name, table in self.tables.items():
-            needed = {column.id: key for column, key in columns_of(self.study, name).items()}
+            needed = {column.id: key for column, key in columns_of(self.experiment, name).items()}
             entries = self.entries(name, last)
             for entry in entries.values():
                 for column in needed.keys() & entry.contents.faults.keys():
@@ -88,7 +88,7 @@ class Inputs:
             name, kept = unmarked(file), "The stored scorecards are kept."
             if lacking or entry.meaning != table.plan.meaning:
                 yield (
-                    f"experiments.{self.study.name} needs the rows of {name} again, for "
+                    f"experiments.{self.experiment.name} needs the rows of {name} again, for "
                     f"`{lacking[0] if lacking else table.plan.key}`, but that file has aged out. {kept} "
                     "Restore the aged-out files, or undo the edit."
                 )

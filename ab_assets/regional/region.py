@@ -11,45 +11,58 @@ from ab_assets import documents
 from ab_assets.atomic import write_bytes
 from ab_assets.boundary.exchange import Exchange, Part, is_merged
 from ab_assets.config.calendar import now
-from ab_assets.digests import folder_name
 from ab_assets.documents import Document
 from ab_assets.errors import InputError
+from ab_assets.fingerprints import folder_name
+from ab_assets.host import Host
 from ab_assets.locks import locked
-from ab_assets.project import Project
 from ab_assets.regional.store.outbox import Outbox
 
 
 @dataclass
-class Outlook:
+class ExperimentState:
     """Where one experiment stands in a region."""
 
     outbox: Outbox
     through: date | None = None  # how far its tables are complete, which may be past its end
-    tokens: dict[date, str] = field(default_factory=dict)  # for each of its days that the region has
+    versions: dict[date, str] = field(default_factory=dict)  # for each of its days that the region has
     problems: list[str] = field(default_factory=list)  # while there are any, all that it has stored stays as it is
+
+    waiting: str | None = None  # why the region lacks the next day, and the mends, where that day is overdue
 
     @property
     def current(self) -> list[date]:
         records = self.outbox.records
-        return [day for day, token in self.tokens.items() if day in records and records[day].token == token]
+        return [day for day, version in self.versions.items() if day in records and records[day].version == version]
 
     @property
     def stale(self) -> list[date]:
-        return sorted(self.tokens.keys() - self.current)
+        return sorted(self.versions.keys() - self.current)
+
+
+@dataclass(frozen=True)
+class TableState:
+    """One raw table of a region, as it is counted. It holds counts and names, so it may leave the region."""
+
+    files: int
+    rows: dict[date | None, int]  # by day; a table without times has the one day None
+    versions: dict[date | None, str]  # each changes with that day's rows
+    columns: dict[str, str]  # the type of each column in use
+    problems: list[str]  # files that cannot be read, and held days that an experiment reads
 
 
 class Region(ABC):
     """Its state is read when first needed, and again each time that the lock is taken."""
 
-    def __init__(self, project: Project, name: str) -> None:
-        self.project, self.name = project, name
-        self.config = project.config.regions[name]
-        self.studies = project.studies_in(name)
-        self.data, self.store = project.layout.data(name), project.layout.store(name)
-        self.exchange = Exchange(project.layout.exchange)
+    def __init__(self, host: Host, name: str) -> None:
+        self.host, self.name = host, name
+        self.config = host.config.regions[name]
+        self.experiments = host.experiments_in(name)
+        self.data, self.store = host.layout.data(name), host.layout.store(name)
+        self.exchange = Exchange(host.layout.exchange)
 
     @abstractmethod
-    def _outlooks(self) -> dict[str, Outlook]: ...
+    def _states(self) -> dict[str, ExperimentState]: ...
 
     @abstractmethod
     def _compute(self, wanted: dict[str, list[date]]) -> None:
@@ -59,12 +72,15 @@ class Region(ABC):
     def _modified(self, day: date) -> int | None:
         """When the last of the day's files was written."""
 
-    def changes(self) -> list[str]:
-        """A name for each change to the files that has not been read yet."""
-        return []
+    def changes(self) -> dict[str, str]:
+        """The tables that have something to read, each with a fingerprint of what that is. Writes nothing."""
+        return {}
 
-    def read(self, *, retry: bool = False) -> None:  # noqa: B027
-        """Reads those changes. Needs the lock."""
+    def table_states(self) -> dict[str, TableState]:
+        return {}
+
+    def read(self, tables: Collection[str] | None = None, *, retry: bool = False) -> None:  # noqa: B027
+        """Reads the changes of those tables, or of all. With `retry`, also files that failed. Needs the lock."""
 
     def look(self) -> None:  # noqa: B027
         """Takes account of them without writing anything."""
@@ -73,8 +89,8 @@ class Region(ABC):
         return [] if self.present else [f"{self.name}: waiting for its data, which is not in {self.data}."]
 
     @cached_property
-    def outlooks(self) -> dict[str, Outlook]:
-        return self._outlooks()
+    def states(self) -> dict[str, ExperimentState]:
+        return self._states()
 
     @property
     def present(self) -> bool:
@@ -115,21 +131,21 @@ class Region(ABC):
 
     @property
     def problems(self) -> list[str]:
-        return list(dict.fromkeys(problem for outlook in self.outlooks.values() for problem in outlook.problems))
+        return list(dict.fromkeys(problem for state in self.states.values() for problem in state.problems))
 
     @property
-    def sound(self) -> dict[str, Outlook]:
-        return {name: outlook for name, outlook in self.outlooks.items() if not outlook.problems}
+    def sound(self) -> dict[str, ExperimentState]:
+        return {name: state for name, state in self.states.items() if not state.problems}
 
     @property
     def complete_through(self) -> date | None:
         """A table that only finished or future experiments use does not hold the region back."""
         running: list[date | None] = []
         others: list[date | None] = []
-        for name, outlook in self.outlooks.items():
-            study = self.studies[name]
-            begun = study.calendar.start_of(study.spec.start) <= now()
-            (running if begun and study.last_day not in outlook.tokens else others).append(outlook.through)
+        for name, state in self.states.items():
+            experiment = self.experiments[name]
+            begun = experiment.calendar.start_of(experiment.spec.start) <= now()
+            (running if begun and experiment.last_day not in state.versions else others).append(state.through)
         if running:
             return None if None in running else min(filter(None, running))
         return max(filter(None, others), default=None)
@@ -138,22 +154,22 @@ class Region(ABC):
         wanted = {name: [day for day in self.sound[name].stale if day in days] for name in self.sound}
         self._compute({name: stale for name, stale in wanted.items() if stale and name in experiments})
 
-    def unexported(self, experiment: str, part: Part) -> list[date]:
+    def unexported(self, name: str, part: Part) -> list[date]:
         """Statistics always stay in the exchange. Distributions are due there until the merge has had them."""
-        outlook, receipts = self.outlooks[experiment], self.exchange.receipts(experiment)
+        state, receipts = self.states[name], self.exchange.receipts(name)
         due = []
-        for day in outlook.current:
-            record = outlook.outbox.records[day]
+        for day in state.current:
+            record = state.outbox.records[day]
             merged = is_merged(receipts, self.name, day, record.id)
             if part in record.checksums and not (merged and part == "distributions"):
-                due += [] if self.exchange.intact(self.name, experiment, day, part, record.checksums[part]) else [day]
+                due += [] if self.exchange.intact(self.name, name, day, part, record.checksums[part]) else [day]
         return due
 
     def export(self, part: Part, days: Collection[date], experiments: Collection[str]) -> None:
         for name in self.sound.keys() & experiments:
             for day in set(self.unexported(name, part)).intersection(days):
-                content = self.outlooks[name].outbox.content(day, part) or b""
-                if part == "statistics" and "distributions" not in self.outlooks[name].outbox.records[day].checksums:
+                content = self.states[name].outbox.content(day, part) or b""
+                if part == "statistics" and "distributions" not in self.states[name].outbox.records[day].checksums:
                     self.exchange.path(self.name, name, day, "distributions").unlink(missing_ok=True)
                 write_bytes(self.exchange.path(self.name, name, day, part), content, durable=False)
         self.publish()
@@ -162,14 +178,14 @@ class Region(ABC):
     def arrivals(self) -> dict[str, int]:
         """When each day first arrived. Sending it again does not make it late."""
         known = documents.read(self.store / "manifest.json").get("arrivals", {})
-        days = sorted({day for outlook in self.outlooks.values() for day in outlook.tokens})
+        days = sorted({day for state in self.states.values() for day in state.versions})
         return {str(day): known.get(str(day)) or self._modified(day) or now() for day in days}
 
     def publish(self) -> None:
         """Says in the manifest which days the region has, and which parcels stand for them. Clears away all others."""
         before = documents.read(self.store / "manifest.json")
-        experiments = {name: entry for name, entry in before.get("experiments", {}).items() if name in self.studies}
-        experiments |= {name: self._listing(name, outlook) for name, outlook in self.sound.items()}
+        experiments = {name: entry for name, entry in before.get("experiments", {}).items() if name in self.experiments}
+        experiments |= {name: self._listing(name, state) for name, state in self.sound.items()}
         through = self.complete_through
         manifest = {
             "region": self.name,
@@ -186,15 +202,15 @@ class Region(ABC):
             documents.write(self.exchange.manifest_path(self.name), manifest)
         self._clear_exchange(experiments)
 
-    def _listing(self, name: str, outlook: Outlook) -> Document:
-        study, records, current = self.studies[name], outlook.outbox.records, set(outlook.current)
-        if lost := records.keys() - outlook.tokens.keys():
-            outlook.outbox.records = {day: record for day, record in records.items() if day not in lost}
-            outlook.outbox.save()
+    def _listing(self, name: str, state: ExperimentState) -> Document:
+        experiment, records, current = self.experiments[name], state.outbox.records, set(state.current)
+        if lost := records.keys() - state.versions.keys():
+            state.outbox.records = {day: record for day, record in records.items() if day not in lost}
+            state.outbox.save()
         return {
-            "definition": study.fingerprint,
-            "metrics": sorted(study.summarised),
-            "parcels": {str(day): records[day].id if day in current else None for day in outlook.tokens},
+            "definition": experiment.fingerprint,
+            "metrics": sorted(experiment.summarised),
+            "parcels": {str(day): records[day].id if day in current else None for day in state.versions},
         }
 
     def _clear_exchange(self, experiments: dict[str, Document]) -> None:
@@ -203,4 +219,4 @@ class Region(ABC):
             if not listed.get(path.parent.name, {}).get(path.name.partition(".")[0]):
                 path.unlink(missing_ok=True)
         for name, entry in experiments.items():
-            self.exchange.expire(self.studies[name], self.name, entry["parcels"])
+            self.exchange.expire(self.experiments[name], self.name, entry["parcels"])

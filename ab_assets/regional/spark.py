@@ -10,7 +10,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from ab_assets.config.models import SparkConfig
+from ab_assets.config.regions import SparkConfig
 from ab_assets.errors import InputError
 from ab_assets.regional.engines import Job, Result
 

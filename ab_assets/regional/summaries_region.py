@@ -1,5 +1,6 @@
 """A region whose statistics come from another system, as a CSV."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property
@@ -12,14 +13,14 @@ from ab_assets.boundary.parcel import MetricTally, Omission, Parcel, Tally
 from ab_assets.boundary.release import release
 from ab_assets.config.calendar import Calendar, now
 from ab_assets.config.values import fold
-from ab_assets.digests import checksum, fingerprint
 from ab_assets.errors import InputError
+from ab_assets.fingerprints import checksum, fingerprint
+from ab_assets.metrics.experiment import Experiment
 from ab_assets.metrics.metric import Metric
-from ab_assets.metrics.study import Study
 from ab_assets.metrics.summary import Summary
-from ab_assets.regional.region import Outlook, Region
+from ab_assets.regional.region import ExperimentState, Region
 from ab_assets.regional.store.outbox import Outbox
-from ab_assets.regional.tallying.enrolment import arm_of
+from ab_assets.regional.tally.enrolment import arm_of
 from ab_assets.stats.moments import LARGEST_VALUE, Moments
 
 _TEXTS = ("experiment", "metric", "variant")
@@ -42,24 +43,24 @@ class SummariesRegion(Region):
     def _read_before(self) -> documents.Document:
         return documents.read(self.store / "summaries.json")
 
-    def changes(self) -> list[str]:
+    def changes(self) -> dict[str, str]:
         digest = checksum(self.data.read_bytes()) if self.data.is_file() else None
-        return [digest] if digest and digest != self._read_before.get("checksum") else []
+        return {"summaries": digest} if digest and digest != self._read_before.get("checksum") else {}
 
-    def read(self, *, retry: bool = False) -> None:
+    def read(self, tables: Collection[str] | None = None, *, retry: bool = False) -> None:
         if self.changes():
             self.look()
             documents.write(self.store / "summaries.json", self._read_before)
 
     def look(self) -> None:
-        for digest in self.changes():
+        for digest in self.changes().values():
             try:
                 self._read_before = {"checksum": digest, "experiments": self._parse()}
             except InputError as error:
                 self._read_before = {"checksum": digest, "problem": str(error)}
 
     def _parse(self) -> dict[str, dict[str, list[Row]]]:
-        from ab_assets.regional.reading.small_tables import read_small_table
+        from ab_assets.regional.reader.small_tables import read_small_table
 
         table = read_small_table(self.data, _TEXTS, _NUMBERS, time="day", optional=_OF_RATIOS)
         lines = table.file.lines()
@@ -73,58 +74,64 @@ class SummariesRegion(Region):
             experiments.setdefault(fold(row.pop("experiment")), {}).setdefault(str(day), []).append(row)
         return experiments
 
-    def _days(self, study: Study) -> dict[date, list[Row]]:
-        listed = self._read_before.get("experiments", {}).get(fold(study.name), {})
+    def _days(self, experiment: Experiment) -> dict[date, list[Row]]:
+        listed = self._read_before.get("experiments", {}).get(fold(experiment.name), {})
         days = {date.fromisoformat(day): rows for day, rows in sorted(listed.items())}
-        return {day: rows for day, rows in days.items() if study.covers(day) and day <= study.calendar.day_of(now())}
+        return {
+            day: rows
+            for day, rows in days.items()
+            if experiment.covers(day) and day <= experiment.calendar.day_of(now())
+        }
 
-    def _outlooks(self) -> dict[str, Outlook]:
-        return {name: self._outlook(study) for name, study in self.studies.items()}
+    def _states(self) -> dict[str, ExperimentState]:
+        return {name: self._state(experiment) for name, experiment in self.experiments.items()}
 
-    def _outlook(self, study: Study) -> Outlook:
-        days = self._days(study)
-        names = {name: metric.fingerprint for name, metric in study.metrics.items()}
-        tokens = {day: fingerprint(study.fingerprint, len(study.regions), names, rows) for day, rows in days.items()}
-        outlook = Outlook(Outbox(self.store, study), max(days, default=None), tokens)
-        outlook.problems += filter(None, [self._read_before.get("problem")])
+    def _state(self, experiment: Experiment) -> ExperimentState:
+        days = self._days(experiment)
+        names = {name: metric.fingerprint for name, metric in experiment.metrics.items()}
+        versions = {
+            day: fingerprint(experiment.fingerprint, len(experiment.regions), names, rows) for day, rows in days.items()
+        }
+        state = ExperimentState(Outbox(self.store, experiment), max(days, default=None), versions)
+        state.problems += filter(None, [self._read_before.get("problem")])
         try:
-            for day in outlook.stale:
-                self._parcel(study, day, days[day])
+            for day in state.stale:
+                self._parcel(experiment, day, days[day])
         except _BadRowError as error:
-            outlook.problems.append(f"{self.data}, line {error.row['line']}: {error.problem}")
-        return outlook
+            state.problems.append(f"{self.data}, line {error.row['line']}: {error.problem}")
+        return state
 
     def _modified(self, day: date) -> int | None:
         return self.data.stat().st_mtime_ns // 1000
 
     def _compute(self, wanted: dict[str, list[date]]) -> None:
         for name, days in wanted.items():
-            study, outlook = self.studies[name], self.outlooks[name]
-            rows = self._days(study)
+            experiment, state = self.experiments[name], self.states[name]
+            rows = self._days(experiment)
             for day in days:
-                outlook.outbox.put(self._parcel(study, day, rows[day]), outlook.tokens[day], {})
-            outlook.outbox.save()
+                state.outbox.put(self._parcel(experiment, day, rows[day]), state.versions[day], {})
+            state.outbox.save()
 
-    def _parcel(self, study: Study, day: date, rows: list[Row]) -> Parcel:
+    def _parcel(self, experiment: Experiment, day: date, rows: list[Row]) -> Parcel:
         by_metric: dict[str, dict[int, Row]] = {}
         for row in rows:
-            arm = arm_of(row["variant"], study.variants)
+            arm = arm_of(row["variant"], experiment.variants)
             if arm < 0:
-                raise _BadRowError(row, f"`{study.name}` does not declare this variant. Mend it, or `variants`.")
+                raise _BadRowError(row, f"`{experiment.name}` does not declare this variant. Mend it, or `variants`.")
             if not 0 <= row["units"] < 2**53 or not row["units"].is_integer():
                 raise _BadRowError(row, "`units` must be a whole number, 0 or more. Mend it.")
             if by_metric.setdefault(fold(row["metric"]), {}).setdefault(arm, row) is not row:
                 raise _BadRowError(row, "an earlier line has the same experiment, day, metric and variant. Remove one.")
-        arms = range(len(study.variants))
+        arms = range(len(experiment.variants))
         units = tuple(int(max((of[arm]["units"] for of in by_metric.values() if arm in of), default=0)) for arm in arms)
         metrics = {}
-        for name, metric in study.metrics.items():
+        for name, metric in experiment.metrics.items():
             given = by_metric.get(fold(name), {})
             whole = all(arm in given or not units[arm] for arm in arms)
             if given and whole and not metric.has_distribution and not metric.spec.cuped:
                 metrics[metric.fingerprint] = MetricTally({None: [_summary(metric, given.get(arm)) for arm in arms]})
-        parcel = release(study, self.name, day, Tally(units, metrics=metrics))
-        unsupplied: dict[str, Omission] = {key: "unsupplied" for key in study.summarised if key not in metrics}
+        parcel = release(experiment, self.name, day, Tally(units, metrics=metrics))
+        unsupplied: dict[str, Omission] = {key: "unsupplied" for key in experiment.summarised if key not in metrics}
         return replace(parcel, omitted=parcel.omitted | unsupplied, segmented=False)
 
 

@@ -8,12 +8,12 @@ from itertools import chain
 from pathlib import Path
 
 from ab_assets.config.calendar import now
-from ab_assets.config.models import RegionConfig
-from ab_assets.digests import fingerprint
+from ab_assets.config.regions import RegionConfig
+from ab_assets.fingerprints import fingerprint
 from ab_assets.progress import track
 from ab_assets.regional.engines import CORES, open_engine
 from ab_assets.regional.files import DataFile, DataFolder
-from ab_assets.regional.reading.plan import TablePlan
+from ab_assets.regional.reader.plan import TablePlan
 from ab_assets.regional.store.catalog import Catalog, Contents, Entry, Failure
 from ab_assets.regional.store.facts import copy_without
 from ab_assets.regional.store.forgotten import Forgotten
@@ -31,7 +31,7 @@ class Unread:
 
     @property
     def attempt(self) -> str:
-        return fingerprint(self.file.token, [column.id for column in self.plan.columns])
+        return fingerprint(self.file.version, [column.id for column in self.plan.columns])
 
 
 def _bundles(sizes: list[int], workers: int) -> list[slice]:
@@ -66,7 +66,11 @@ class Survey:
         if failure := self.catalog.failures[file.plan.name].get(file.name):
             return retry or failure.attempt != file.attempt
         entry = self.catalog.entries[file.plan.name].get(file.name)
-        if not entry or entry.token != file.file.token or entry.facts_size != self.catalog.size_on_disk(entry.facts):
+        if (
+            not entry
+            or entry.version != file.file.version
+            or entry.facts_size != self.catalog.size_on_disk(entry.facts)
+        ):
             return True
         tried = {*entry.contents.columns, *(() if retry else entry.contents.faults)}
         return any(column.id not in tried for column in file.plan.columns)
@@ -77,7 +81,7 @@ class Survey:
 
     def _unscrubbed(self) -> list[Entry]:
         entries = (entry for table in self.catalog.entries.values() for entry in table.values())
-        return [entry for entry in entries if entry.forgotten != self.forgotten.token and entry.facts_size]
+        return [entry for entry in entries if entry.forgotten != self.forgotten.version and entry.facts_size]
 
     def changes(self, *, retry: bool = False) -> list[str]:
         """A name for each thing that `update` has to do."""
@@ -114,8 +118,8 @@ class Survey:
 
     def look(self, memory: int) -> None:
         """Learns the days of unread files, in memory alone."""
-        from ab_assets.regional.reading.connection import Allowance
-        from ab_assets.regional.reading.job import ReadJob, read_files
+        from ab_assets.regional.reader.connection import Allowance
+        from ab_assets.regional.reader.job import ReadJob, read_files
 
         for succession in self.successions.values():
             succession.apply(succession.aged_out())
@@ -125,8 +129,8 @@ class Survey:
             self._record(file, "unwritten", result)
 
     def _read(self, region: str, unread: list[Unread], config: RegionConfig, memory: int) -> None:
-        from ab_assets.regional.reading.connection import Allowance
-        from ab_assets.regional.reading.job import ReadJob, read_files
+        from ab_assets.regional.reader.connection import Allowance
+        from ab_assets.regional.reader.job import ReadJob, read_files
 
         scratch = self.catalog.store / "scratch"
         with open_engine(config, scratch, memory) as engine:
@@ -156,7 +160,7 @@ class Survey:
             self.catalog.failures[table][file.name] = Failure(file.attempt, result)
             return
         self.catalog.failures[table].pop(file.name, None)
-        versions = (file.file.token, file.file.modified, file.plan.meaning, self.forgotten.token)
+        versions = (file.file.version, file.file.modified, file.plan.meaning, self.forgotten.version)
         entry = Entry(*versions, facts, self.catalog.size_on_disk(facts), result, self._began)
         self.successions[table].put(file.name, entry)
 
@@ -167,4 +171,4 @@ class Survey:
         )
         entry.contents = replace(entry.contents, blocks=blocks)
         entry.facts, entry.facts_size = folder.name, self.catalog.size_on_disk(folder.name)
-        entry.forgotten = self.forgotten.token
+        entry.forgotten = self.forgotten.version

@@ -8,7 +8,7 @@ from functools import cached_property
 from itertools import accumulate
 
 from ab_assets.config.values import fold
-from ab_assets.regional.reading.plan import TablePlan
+from ab_assets.regional.reader.plan import TablePlan
 from ab_assets.regional.store.catalog import Catalog, Entry
 from ab_assets.regional.store.facts import Block
 
@@ -30,8 +30,8 @@ class DayRows:
         return sum(block.missing_ids for _, _, block in self.blocks)
 
     @property
-    def token(self) -> int:
-        return sum({int(entry.token, 16) for _, entry, _ in self.blocks})
+    def version(self) -> int:
+        return sum({int(entry.version, 16) for _, entry, _ in self.blocks})
 
 
 class Timeline:
@@ -57,11 +57,11 @@ class Timeline:
         undated = self.by_day.get(None, DayRows())
         return {
             name: [0, *accumulate(getattr(self.by_day[day], name) for day in self.days), getattr(undated, name)]
-            for name in ("rows", "missing_ids", "token")
+            for name in ("rows", "missing_ids", "version")
         }
 
     def total(self, name: str, first: date, last: date) -> int:
-        """Of one of the properties of `DayRows`. The total of tokens changes with any file of those days."""
+        """Of one of the properties of `DayRows`. The total of versions changes with any file of those days."""
         start, stop = self._edges(first, last)
         running = self._running[name]
         return running[stop] - running[start] + running[-1]

@@ -4,8 +4,8 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from ab_assets.atomic import write_bytes
-from ab_assets.digests import folder_name
 from ab_assets.documents import Document
+from ab_assets.fingerprints import folder_name
 from ab_assets.report.html import index_page, scorecard_page
 from ab_assets.scorecard.scorecard import StoredScorecard
 from ab_assets.scorecard.store import ScorecardStore

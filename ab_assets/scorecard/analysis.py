@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from ab_assets.boundary.parcel import Parcel, Tally
 from ab_assets.config.models import GLOBAL
 from ab_assets.documents import Document
-from ab_assets.metrics.study import Study
+from ab_assets.metrics.experiment import Experiment
 from ab_assets.scorecard.health import health_of
 from ab_assets.scorecard.results import results_of
 from ab_assets.scorecard.verdict import levels, outcome, verdict_of
@@ -14,19 +14,21 @@ from ab_assets.stats.chi_square import heterogeneity_p
 _OF_A_REGION = ("control", "treatment", "diff", "se", "p", "low", "high", "lift", "lift_low", "lift_high", "outcome")
 
 
-def merged(study: Study, parcels: Sequence[Parcel]) -> Tally:
-    return sum((parcel.tally for parcel in parcels if parcel.tally), Tally((0,) * len(study.variants)))
+def merged(experiment: Experiment, parcels: Sequence[Parcel]) -> Tally:
+    return sum((parcel.tally for parcel in parcels if parcel.tally), Tally((0,) * len(experiment.variants)))
 
 
-def regional_scorecard(study: Study, parcel: Parcel, *, segments: bool = True) -> Document:
-    return _scorecard(study, [parcel], merged(study, [parcel]), parcel.region, segments)
+def regional_scorecard(experiment: Experiment, parcel: Parcel, *, segments: bool = True) -> Document:
+    return _scorecard(experiment, [parcel], merged(experiment, [parcel]), parcel.region, segments)
 
 
-def global_scorecard(study: Study, parcels: Sequence[Parcel], tally: Tally) -> Document:
+def global_scorecard(experiment: Experiment, parcels: Sequence[Parcel], tally: Tally) -> Document:
     """`tally` is the parcels, merged."""
-    card = _scorecard(study, parcels, tally, GLOBAL, segments=True)
+    card = _scorecard(experiment, parcels, tally, GLOBAL, segments=True)
     included = [parcel for parcel in parcels if parcel.tally]
-    alone = {parcel.region: regional_scorecard(study, parcel, segments=False) for parcel in included if parcels[1:]}
+    alone = {
+        parcel.region: regional_scorecard(experiment, parcel, segments=False) for parcel in included if parcels[1:]
+    }
     card["by_region"] = [
         {
             "region": region,
@@ -46,22 +48,22 @@ def global_scorecard(study: Study, parcels: Sequence[Parcel], tally: Tally) -> D
     return card
 
 
-def _scorecard(study: Study, parcels: Sequence[Parcel], tally: Tally, scope: str, segments: bool) -> Document:
+def _scorecard(experiment: Experiment, parcels: Sequence[Parcel], tally: Tally, scope: str, segments: bool) -> Document:
     day = parcels[0].day
-    health, results = health_of(study, parcels, tally), results_of(study, parcels, tally, segments=segments)
-    passing, of_others = levels(study, day), levels(study, day, deciding=False)
+    health, results = health_of(experiment, parcels, tally), results_of(experiment, parcels, tally, segments=segments)
+    passing, of_others = levels(experiment, day), levels(experiment, day, deciding=False)
     for result in results:
         result["outcome"] = outcome(result, passing if result["role"] else of_others)
-    verdict, reason = verdict_of(study, day, health, results)
+    verdict, reason = verdict_of(experiment, day, health, results)
     return {
-        "experiment": study.name,
+        "experiment": experiment.name,
         "day": str(day),
         "scope": scope,
         "regions": [parcel.region for parcel in parcels if parcel.tally],
-        "start": str(study.spec.start),
-        "end": study.last_day and str(study.last_day),
-        "units": dict(zip(study.variants, tally.units, strict=True)),
-        "weights": study.spec.variants,
+        "start": str(experiment.spec.start),
+        "end": experiment.last_day and str(experiment.last_day),
+        "units": dict(zip(experiment.variants, tally.units, strict=True)),
+        "weights": experiment.spec.variants,
         "verdict": verdict,
         "reason": reason,
         "levels": vars(passing),

@@ -6,7 +6,7 @@ from datetime import date
 from ab_assets import documents
 from ab_assets.boundary.exchange import Exchange
 from ab_assets.errors import InputError
-from ab_assets.metrics.study import Study
+from ab_assets.metrics.experiment import Experiment
 
 
 @dataclass(frozen=True)
@@ -15,11 +15,11 @@ class Listing:
     metrics: list[str]
     parcels: dict[date, str | None]  # the days that the region has; None where the parcel is yet to be made
 
-    def mismatch(self, study: Study) -> str | None:
-        if self.definition != study.fingerprint:
-            return f"experiment `{study.name}`"
-        other = [metric.name for metric in study.metrics.values() if metric.fingerprint not in self.metrics]
-        return f"metric `{other[0]}` of `{study.name}`" if other else None
+    def mismatch(self, experiment: Experiment) -> str | None:
+        if self.definition != experiment.fingerprint:
+            return f"experiment `{experiment.name}`"
+        other = [metric.name for metric in experiment.metrics.values() if metric.fingerprint not in self.metrics]
+        return f"metric `{other[0]}` of `{experiment.name}`" if other else None
 
 
 @dataclass(frozen=True)

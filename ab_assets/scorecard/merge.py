@@ -11,13 +11,13 @@ from ab_assets.boundary.encoding import ParcelFiles, decode
 from ab_assets.boundary.exchange import Exchange
 from ab_assets.boundary.parcel import Parcel
 from ab_assets.config.calendar import now
-from ab_assets.digests import fingerprint
 from ab_assets.documents import Document
 from ab_assets.errors import InputError
+from ab_assets.fingerprints import fingerprint
+from ab_assets.host import Host
 from ab_assets.locks import locked
-from ab_assets.metrics.study import Study
+from ab_assets.metrics.experiment import Experiment
 from ab_assets.progress import track
-from ab_assets.project import Project
 from ab_assets.scorecard.analysis import global_scorecard, merged
 from ab_assets.scorecard.manifests import Listing, Manifest, read_manifest, run_again
 from ab_assets.scorecard.posteriors import batches_to_fit
@@ -26,23 +26,23 @@ from ab_assets.scorecard.store import ScorecardStore
 
 
 @dataclass
-class MergeOutlook:
+class MergeState:
     """Where one experiment stands."""
 
     store: ScorecardStore
     index: dict[date, Document]
     parcels: dict[date, dict[str, str]] = field(default_factory=dict)  # ids, for the days that every region has made
-    tokens: dict[date, str] = field(default_factory=dict)
+    versions: dict[date, str] = field(default_factory=dict)
     withdrawn: list[date] = field(default_factory=list)  # stored, but a region no longer has the day
     problems: list[str] = field(default_factory=list)
 
     @property
     def current(self) -> list[date]:
-        return [day for day, token in self.tokens.items() if self.index.get(day, {}).get("token") == token]
+        return [day for day, version in self.versions.items() if self.index.get(day, {}).get("version") == version]
 
     @property
     def stale(self) -> list[date]:
-        return sorted(self.tokens.keys() - self.current)
+        return sorted(self.versions.keys() - self.current)
 
     @property
     def unfinished(self) -> list[date]:
@@ -51,15 +51,15 @@ class MergeOutlook:
 
 
 class Merge:
-    def __init__(self, project: Project) -> None:
-        self.project = project
-        self.folder = project.layout.global_store
-        self.exchange = Exchange(project.layout.exchange)
+    def __init__(self, host: Host) -> None:
+        self.host = host
+        self.folder = host.layout.global_store
+        self.exchange = Exchange(host.layout.exchange)
 
     @contextmanager
     def working(self) -> Iterator[None]:
         with locked(self.folder):
-            for name in ("manifests", "outlooks"):
+            for name in ("manifests", "states"):
                 self.__dict__.pop(name, None)
             yield
 
@@ -69,112 +69,114 @@ class Merge:
     @cached_property
     def manifests(self) -> dict[str, Manifest]:
         seen = self._seen()
-        return {name: read_manifest(self.exchange, name, seen.get(name, 0)) for name in self.project.config.regions}
+        return {name: read_manifest(self.exchange, name, seen.get(name, 0)) for name in self.host.config.regions}
 
     @cached_property
-    def outlooks(self) -> dict[str, MergeOutlook]:
-        return {name: self._outlook(study) for name, study in self.project.studies.items()}
+    def states(self) -> dict[str, MergeState]:
+        return {name: self._state(experiment) for name, experiment in self.host.experiments.items()}
 
     @property
     def problems(self) -> list[str]:
-        return list(dict.fromkeys(problem for outlook in self.outlooks.values() for problem in outlook.problems))
+        return list(dict.fromkeys(problem for state in self.states.values() for problem in state.problems))
 
-    def _outlook(self, study: Study) -> MergeOutlook:
-        store = ScorecardStore(self.folder, study.name)
-        outlook = MergeOutlook(store, store.index())
+    def _state(self, experiment: Experiment) -> MergeState:
+        store = ScorecardStore(self.folder, experiment.name)
+        state = MergeState(store, store.index())
         listings: dict[str, Listing] = {}
-        for region in study.regions:
+        for region in experiment.regions:
             manifest = self.manifests[region]
-            outlook.problems += filter(None, [manifest.problem])
-            if listing := manifest.experiments.get(study.name):
+            state.problems += filter(None, [manifest.problem])
+            if listing := manifest.experiments.get(experiment.name):
                 listings[region] = listing
-                if what := listing.mismatch(study):
-                    outlook.problems.append(f"Region `{region}` used another definition of {what}. {run_again(region)}")
-        if outlook.problems:
-            return outlook
-        unheard = set(study.regions) - listings.keys()
-        outlook.withdrawn = [
+                if what := listing.mismatch(experiment):
+                    state.problems.append(f"Region `{region}` used another definition of {what}. {run_again(region)}")
+        if state.problems:
+            return state
+        unheard = set(experiment.regions) - listings.keys()
+        state.withdrawn = [
             day
             for day in store.days()
-            if not study.covers(day)
+            if not experiment.covers(day)
             or any(day not in listing.parcels for listing in listings.values())
-            or (day in outlook.index and not unheard <= outlook.index[day]["parcels"].keys())
+            or (day in state.index and not unheard <= state.index[day]["parcels"].keys())
         ]
-        for day in () if unheard else sorted(filter(study.covers, listings[study.regions[0]].parcels)):
+        for day in () if unheard else sorted(filter(experiment.covers, listings[experiment.regions[0]].parcels)):
             ids = {region: parcel for region, listing in listings.items() if (parcel := listing.parcels.get(day))}
             if len(ids) == len(listings):
-                outlook.parcels[day], outlook.tokens[day] = ids, fingerprint(study.analysis_fingerprint, ids)
+                state.parcels[day], state.versions[day] = ids, fingerprint(experiment.analysis_fingerprint, ids)
         failure = documents.read(store.folder / "failure.json")
-        if failure and failure["token"] in outlook.tokens.values():
-            outlook.problems.append(failure["message"])
-        return outlook
+        if failure and failure.get("version") in state.versions.values():
+            state.problems.append(failure["message"])
+        return state
 
-    def collect(self, experiment: str, day: date) -> dict[str, ParcelFiles] | str:
+    def collect(self, name: str, day: date) -> dict[str, ParcelFiles] | str:
         """Each region's files, or which of them the merge is waiting for."""
         collected = {}
-        for region, parcel_id in self.outlooks[experiment].parcels[day].items():
-            files = self.exchange.collect(region, experiment, day, parcel_id)
+        for region, parcel_id in self.states[name].parcels[day].items():
+            files = self.exchange.collect(region, name, day, parcel_id)
             if isinstance(files, str):
                 return f"the {files} of region `{region}` are not whole in the exchange. {run_again(region)}"
             collected[region] = files
         return collected
 
-    def ready(self, experiment: str) -> list[date]:
-        outlook = self.outlooks[experiment]
-        stale = () if outlook.problems else outlook.stale
-        return [day for day in stale if not isinstance(self.collect(experiment, day), str)]
+    def ready(self, name: str) -> list[date]:
+        state = self.states[name]
+        stale = () if state.problems else state.stale
+        return [day for day in stale if not isinstance(self.collect(name, day), str)]
 
-    def why_not(self, experiment: str, day: date) -> str:
-        outlook = self.outlooks[experiment]
-        if outlook.problems:
-            return "\n".join(outlook.problems)
-        if day in outlook.parcels:
-            files = self.collect(experiment, day)
-            return f"{experiment}: " + (f"waiting, since {files}" if isinstance(files, str) else f"merge {day} first.")
-        listings = {r: self.manifests[r].experiments.get(experiment) for r in self.project.studies[experiment].regions}
+    def why_not(self, name: str, day: date) -> str:
+        state = self.states[name]
+        if state.problems:
+            return "\n".join(state.problems)
+        if day in state.parcels:
+            files = self.collect(name, day)
+            return f"{name}: " + (f"waiting, since {files}" if isinstance(files, str) else f"merge {day} first.")
+        listings = {r: self.manifests[r].experiments.get(name) for r in self.host.experiments[name].regions}
         lacking = [region for region, listing in listings.items() if not listing or not listing.parcels.get(day)]
-        return f"{experiment}: waiting for {day} from {', '.join(lacking)}."
+        return f"{name}: waiting for {day} from {', '.join(lacking)}."
 
     def notices(self) -> list[str]:
-        stuck = {name: outlook.stale for name, outlook in self.outlooks.items() if not outlook.problems}
+        stuck = {name: state.stale for name, state in self.states.items() if not state.problems}
         days = {name: [d for d in stale if isinstance(self.collect(name, d), str)] for name, stale in stuck.items()}
         return [self.why_not(name, waiting[0]) for name, waiting in days.items() if waiting]
 
     def merge(self, days: Collection[date], experiments: Collection[str]) -> None:
-        names = [name for name, outlook in self.outlooks.items() if name in experiments and not outlook.problems]
+        names = [name for name, state in self.states.items() if name in experiments and not state.problems]
         for name in track(names, len(names), "merging"):
-            outlook = self.outlooks[name]
-            if due := [day for day in outlook.stale if day in days]:
-                self._merge_days(self.project.studies[name], outlook, due)
+            state = self.states[name]
+            if due := [day for day in state.stale if day in days]:
+                self._merge_days(self.host.experiments[name], state, due)
         self.tidy()
 
-    def _merge_days(self, study: Study, outlook: MergeOutlook, days: list[date]) -> None:
-        with outlook.store.rewriting(days) as outlook.index:
+    def _merge_days(self, experiment: Experiment, state: MergeState, days: list[date]) -> None:
+        with state.store.rewriting(days) as state.index:
             for day in days:
                 try:
-                    collected = self.collect(study.name, day)
+                    collected = self.collect(experiment.name, day)
                     if isinstance(collected, str):
                         continue
-                    parcels = [self._opened(study, day, region, files) for region, files in collected.items()]
+                    parcels = [self._opened(experiment, day, region, files) for region, files in collected.items()]
                 except InputError as error:
-                    failure = {"token": outlook.tokens[day], "message": str(error)}
-                    documents.write(outlook.store.folder / "failure.json", failure)
-                    outlook.problems.append(str(error))
+                    failure = {"version": state.versions[day], "message": str(error)}
+                    documents.write(state.store.folder / "failure.json", failure)
+                    state.problems.append(str(error))
                     return
-                tally = merged(study, parcels)
-                card = global_scorecard(study, parcels, tally)
-                batches = batches_to_fit(study, tally, card)
-                ids = outlook.parcels[day].items()
-                sources = sources_of(study, day, {r: (id_, self.manifests[r].arrivals.get(str(day))) for r, id_ in ids})
-                outlook.store.write(day, {"scorecard": card, "sources": sources, "batches": batches})
-                outlook.index[day] = {"token": outlook.tokens[day], "parcels": outlook.parcels[day], "at": now()}
+                tally = merged(experiment, parcels)
+                card = global_scorecard(experiment, parcels, tally)
+                batches = batches_to_fit(experiment, tally, card)
+                ids = state.parcels[day].items()
+                sources = sources_of(
+                    experiment, day, {r: (id_, self.manifests[r].arrivals.get(str(day))) for r, id_ in ids}
+                )
+                state.store.write(day, {"scorecard": card, "sources": sources, "batches": batches})
+                state.index[day] = {"version": state.versions[day], "parcels": state.parcels[day], "at": now()}
 
-    def _opened(self, study: Study, day: date, region: str, files: ParcelFiles) -> Parcel:
-        path = self.exchange.path(region, study.name, day, "statistics")
-        parcel = decode(files, study, path)
+    def _opened(self, experiment: Experiment, day: date, region: str, files: ParcelFiles) -> Parcel:
+        path = self.exchange.path(region, experiment.name, day, "statistics")
+        parcel = decode(files, experiment, path)
         described = (parcel.region, parcel.experiment, parcel.day, parcel.definition)
-        whole = not parcel.tally or study.summarised.keys() <= {*parcel.tally.metrics, *parcel.omitted}
-        if described != (region, study.name, day, study.fingerprint) or not whole:
+        whole = not parcel.tally or experiment.summarised.keys() <= {*parcel.tally.metrics, *parcel.omitted}
+        if described != (region, experiment.name, day, experiment.fingerprint) or not whole:
             raise InputError(f"{path} is for another region, day or definition. {run_again(region)}")
         return parcel
 
@@ -185,17 +187,19 @@ class Merge:
         newest = seen | {name: manifest.written_at for name, manifest in self.manifests.items() if manifest.written_at}
         if newest != seen:
             documents.write(self.folder / "seen.json", {"regions": newest})
-        for name, outlook in self.outlooks.items():
-            study = self.project.studies[name]
-            if outlook.withdrawn:
-                outlook.store.withdraw(outlook.withdrawn)
-                outlook.index, outlook.withdrawn = outlook.store.index(), []
+        for name, state in self.states.items():
+            experiment = self.host.experiments[name]
+            if state.withdrawn:
+                state.store.withdraw(state.withdrawn)
+                state.index, state.withdrawn = state.store.index(), []
             # A stored scorecard that cannot be replaced yet asks for nothing: distributions would be held for ever.
-            settled = sorted(outlook.index.keys() - outlook.stale)
-            receipts = {str(day): {key: outlook.index[day][key] for key in ("at", "parcels")} for day in settled}
+            settled = sorted(state.index.keys() - state.stale)
+            receipts = {str(day): {key: state.index[day][key] for key in ("at", "parcels")} for day in settled}
             told |= self.exchange.write_receipts(name, receipts)
-            for region in study.regions:
+            for region in experiment.regions:
                 if listing := self.manifests[region].experiments.get(name):
-                    self.exchange.expire(study, region, {str(day): parcel for day, parcel in listing.parcels.items()})
-        self.exchange.expire_abandoned(self.project.config, self.project.studies)
+                    self.exchange.expire(
+                        experiment, region, {str(day): parcel for day, parcel in listing.parcels.items()}
+                    )
+        self.exchange.expire_abandoned(self.host.config, self.host.experiments)
         return told

@@ -7,10 +7,10 @@ import numpy as np
 
 from ab_assets import bayes
 from ab_assets.boundary.parcel import Tally
-from ab_assets.digests import folder_name
 from ab_assets.documents import Document
+from ab_assets.fingerprints import folder_name
+from ab_assets.metrics.experiment import Experiment
 from ab_assets.metrics.metric import BY_UNIT
-from ab_assets.metrics.study import Study
 from ab_assets.scorecard.store import ScorecardStore
 from ab_assets.stats.batches import BatchCounts
 from ab_assets.stats.frequencies import Frequencies
@@ -20,10 +20,10 @@ _NO_BATCHES = (
 )
 
 
-def batches_to_fit(study: Study, tally: Tally, card: Document) -> dict[str, list[BatchCounts]]:
+def batches_to_fit(experiment: Experiment, tally: Tally, card: Document) -> dict[str, list[BatchCounts]]:
     """Each arm's counts, by metric. Where there are none to be had, the metric's results get a note."""
     batches = {}
-    for name, metric in study.metrics.items():
+    for name, metric in experiment.metrics.items():
         results = [result for result in card["results"] if result["metric"] == name and not result["segment"]]
         if not metric.batch or results[0]["control"]["value"] is None:
             continue
@@ -40,7 +40,7 @@ def _add_note(result: Document, note: str) -> None:
     result["note"] = " ".join(filter(None, [result["note"], note]))
 
 
-def fit_posteriors(study: Study, store: ScorecardStore, days: Collection[date]) -> None:
+def fit_posteriors(experiment: Experiment, store: ScorecardStore, days: Collection[date]) -> None:
     """The merged counts wait in the stored scorecard, and go once they are fitted."""
     stored = {day: document for day in days if (document := store.read(day))["batches"]}
     arms = {
@@ -58,7 +58,7 @@ def fit_posteriors(study: Study, store: ScorecardStore, days: Collection[date]) 
         for result in card["results"]:
             keys = [(day, result["metric"], variant) for variant in (control, result["variant"])]
             if not result["segment"] and all(key in arms for key in keys):
-                _add_posterior(study, result, [fits[key] for key in keys])
+                _add_posterior(experiment, result, [fits[key] for key in keys])
         if day == newest:
             _save_draws(store, {key[1:]: fit for key, fit in fits.items() if key[0] == day})
         store.write(day, document | {"batches": {}})
@@ -73,12 +73,12 @@ def _counts(stored: Document) -> BatchCounts:
     )
 
 
-def _add_posterior(study: Study, result: Document, fits: list[bayes.ArmFit | str]) -> None:
+def _add_posterior(experiment: Experiment, result: Document, fits: list[bayes.ArmFit | str]) -> None:
     control, treatment = fits
     if isinstance(control, str) or isinstance(treatment, str):
         _add_note(result, f"No posterior: {control if isinstance(control, str) else treatment}")
         return
-    metric = study.metrics.get(result["metric"])
+    metric = experiment.metrics.get(result["metric"])
     posterior = bayes.compare(control, treatment, higher_is_better=result["better"] == "higher")
     result["posterior"] = posterior | {"batch": metric.batch if metric else BY_UNIT}
     if not posterior["sound"]:

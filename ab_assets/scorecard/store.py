@@ -6,8 +6,8 @@ from datetime import date
 from pathlib import Path
 
 from ab_assets import documents
-from ab_assets.digests import folder_name
 from ab_assets.documents import Document
+from ab_assets.fingerprints import folder_name
 
 
 class ScorecardStore:

@@ -7,16 +7,16 @@ from ab_assets.boundary.release import release
 from ab_assets.errors import InputError
 from ab_assets.regional.data_region import DataRegion
 from ab_assets.regional.engines import open_engine
-from ab_assets.regional.tallying.splitting import Order, carry_out
+from ab_assets.regional.tally.requests import TallyRequest, carry_out
 
 
-def parcel_afresh(region: DataRegion, experiment: str, day: date, shards: int) -> Parcel:
-    inputs = region.inputs[experiment]
+def parcel_afresh(region: DataRegion, name: str, day: date, shards: int) -> Parcel:
+    inputs = region.inputs[name]
     if problems := [*inputs.unreadable(), *inputs.problems(day)]:
         raise InputError("\n".join(problems))
-    order = Order(inputs, {day: list(inputs.study.summarised)}, shards)
-    with open_engine(region.config, region.scratch, region.project.config.memory) as engine:
-        (result,) = carry_out([order], engine, f"{region.name}: verifying")
+    request = TallyRequest(inputs, {day: list(inputs.experiment.summarised)}, shards)
+    with open_engine(region.config, region.scratch, region.host.config.memory) as engine:
+        (result,) = carry_out([request], engine, f"{region.name}: verifying")
     if isinstance(result, str):
         raise InputError(result)
-    return release(inputs.study, region.name, day, result[day])
+    return release(inputs.experiment, region.name, day, result[day])

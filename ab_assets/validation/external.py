@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ab_assets.documents import Document
 from ab_assets.errors import InputError, NotReadyError
-from ab_assets.project import Project
+from ab_assets.host import Host
 from ab_assets.scorecard.findings import (
     Finding,
     Sides,
@@ -21,29 +21,29 @@ from ab_assets.scorecard.merge import Merge
 from ab_assets.validation.global_copy import GlobalCopy, open_copy
 
 
-def verify_external(project: Project, experiment: str, folder: Path, column: str, tolerances: Tolerances) -> Validation:
-    study = project.study(experiment)
-    if not project.config.assignments:
+def verify_external(host: Host, name: str, folder: Path, column: str, tolerances: Tolerances) -> Validation:
+    experiment = host.experiment(name)
+    if not host.config.assignments:
         raise InputError("Reading a global copy needs `assignments` and each metric's measure in `ab.yaml`. Add them.")
     if not folder.is_dir():
         raise InputError(f"There is no folder {folder}. Give --against one that is laid out like a region's `data`.")
-    outlook = Merge(project).outlooks[experiment]
-    if not outlook.current:
-        raise NotReadyError(f"`{experiment}` has no up-to-date global scorecard. Run `ab-assets run` first.")
-    with open_copy(project, experiment, folder, column) as copy:
+    state = Merge(host).states[name]
+    if not state.current:
+        raise NotReadyError(f"`{name}` has no up-to-date global scorecard. Run `ab-assets run` first.")
+    with open_copy(host, name, folder, column) as copy:
         # A copy that lags would pass for regions with too many units.
         through = copy.complete_through()
-        day = max((day for day in outlook.current if through and day <= through), default=None)
+        day = max((day for day in state.current if through and day <= through), default=None)
         if day is None:
-            raise NotReadyError(f"The copy in {folder} has no complete day on which `{experiment}` is merged.")
-        findings = _findings(outlook.store.read(day)["scorecard"], copy, day, tolerances)
-    lag = f" The copy is complete only through {through}" if day < max(outlook.current) else ""
-    checked = f"the scorecard of {day} against {folder}, whole and for {', '.join(study.regions)}"
+            raise NotReadyError(f"The copy in {folder} has no complete day on which `{name}` is merged.")
+        findings = _findings(state.store.read(day)["scorecard"], copy, day, tolerances)
+    lag = f" The copy is complete only through {through}" if day < max(state.current) else ""
+    checked = f"the scorecard of {day} against {folder}, whole and for {', '.join(experiment.regions)}"
     return Validation(f"{checked}.{lag}" if lag else checked, findings)
 
 
 def _findings(merged: Document, copy: GlobalCopy, day: date, tolerances: Tolerances) -> list[Finding]:
-    known, regions = copy.project.config.regions, copy.project.study(copy.experiment).regions
+    known, regions = copy.host.config.regions, copy.host.experiment(copy.experiment).regions
     sides = Sides(
         {region: _regional(merged, region) for region in regions},
         {region: copy.scorecard(day, [region], among=True) for region in regions},

@@ -10,16 +10,17 @@ from datetime import date
 from pathlib import Path
 
 from ab_assets.config.layout import Layout
-from ab_assets.config.models import ASSIGNMENTS, RegionConfig
+from ab_assets.config.models import ASSIGNMENTS
+from ab_assets.config.regions import RegionConfig
 from ab_assets.config.values import fold
 from ab_assets.documents import Document
 from ab_assets.errors import InputError
-from ab_assets.metrics.study import build_studies
-from ab_assets.project import Project
+from ab_assets.host import Host
+from ab_assets.metrics.experiment import build_experiments
 from ab_assets.regional.data_region import DataRegion
 from ab_assets.regional.engines import CORES
-from ab_assets.regional.reading.sql import identifier, literal
-from ab_assets.regional.tallying.splitting import shards_for
+from ab_assets.regional.reader.sql import identifier, literal
+from ab_assets.regional.tally.requests import shards_for
 from ab_assets.scorecard.analysis import regional_scorecard
 from ab_assets.validation.afresh import parcel_afresh
 
@@ -27,7 +28,7 @@ _COPY = "copy"
 
 
 @contextmanager
-def open_copy(project: Project, experiment: str, folder: Path, column: str) -> Iterator[GlobalCopy]:
+def open_copy(host: Host, experiment: str, folder: Path, column: str) -> Iterator[GlobalCopy]:
     """Ids of all regions pass through its store, so that lies in the copy, where they already are."""
     try:
         scratch = tempfile.TemporaryDirectory(prefix=".ab-verify-", dir=folder)
@@ -38,12 +39,12 @@ def open_copy(project: Project, experiment: str, folder: Path, column: str) -> I
         ) from None
     with scratch as store:
         place = {"data": str(folder.absolute()), "store": str(Path(store).absolute())}
-        yield GlobalCopy(project, experiment, RegionConfig.model_validate(place), column)
+        yield GlobalCopy(host, experiment, RegionConfig.model_validate(place), column)
 
 
 @dataclass(frozen=True)
 class GlobalCopy:
-    project: Project
+    host: Host
     experiment: str
     place: RegionConfig
     column: str
@@ -59,17 +60,17 @@ class GlobalCopy:
         for name, entry in inputs.tables[ASSIGNMENTS].entries.items():
             if fold(self.column) in map(fold, entry.contents.absent.get("where", ())):
                 raise InputError(f"{region.data / name} has no column `{self.column}`. Check --region-column.")
-        outlook = region.outlooks[self.experiment]
-        if outlook.problems:
-            raise InputError("\n".join(outlook.problems))
-        return outlook.through
+        state = region.states[self.experiment]
+        if state.problems:
+            raise InputError("\n".join(state.problems))
+        return state.through
 
     def scorecard(self, day: date, regions: Sequence[str], *, among: bool) -> Document:
         """Of the units tagged with those regions, or of those with any other tag."""
         region = self._read(self._tagged(regions, among=among))
         inputs = region.inputs[self.experiment]
         parcel = parcel_afresh(region, self.experiment, day, shards_for(inputs, day, CORES))
-        return regional_scorecard(inputs.study, parcel)
+        return regional_scorecard(inputs.experiment, parcel)
 
     def _tagged(self, regions: Sequence[str], *, among: bool) -> str:
         """Always names the column, so that its absence is noticed."""
@@ -78,7 +79,7 @@ class GlobalCopy:
         return listed if among else f"not ({listed})"
 
     def _read(self, condition: str) -> DataRegion:
-        config = self.project.config
+        config = self.host.config
         assert config.assignments
         where = " and ".join(f"({text}\n)" for text in (config.assignments.where, condition) if text)
         assignments = config.assignments.model_copy(
@@ -88,8 +89,8 @@ class GlobalCopy:
         config = config.model_copy(
             update={"regions": {_COPY: self.place}, "assignments": assignments, "experiments": {self.experiment: spec}}
         )
-        layout = Layout(self.project.layout.root, config)
-        project = replace(self.project, config=config, layout=layout, studies=build_studies(config), scope=None)
-        region = DataRegion(project, _COPY)
+        layout = Layout(self.host.layout.root, config)
+        host = replace(self.host, config=config, layout=layout, experiments=build_experiments(config), scope=None)
+        region = DataRegion(host, _COPY)
         region.read()
         return region

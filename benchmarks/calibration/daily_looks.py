@@ -11,12 +11,12 @@ from numpy.random import Generator
 from ab_assets.boundary.parcel import Cells, Tally
 from ab_assets.config.calendar import days_from
 from ab_assets.documents import Document
-from ab_assets.metrics.study import Study
+from ab_assets.metrics.experiment import Experiment
 from ab_assets.scorecard.analysis import merged
 from ab_assets.scorecard.health import health_of
 from ab_assets.scorecard.results import results_of
 from ab_assets.scorecard.verdict import levels, outcome, verdict_of
-from benchmarks.calibration.simulation import END, REGION_SHARES, START, parcels_of, study_of, summarise, tally_of
+from benchmarks.calibration.simulation import END, REGION_SHARES, START, experiment_of, parcels_of, summarise, tally_of
 
 DAYS = days_from(START, END)
 ARM_UNITS = 2000
@@ -32,10 +32,10 @@ class Design:
     guardrails: tuple[str, ...] = ()
 
     @cached_property
-    def study(self) -> Study:
+    def experiment(self) -> Experiment:
         metrics = {name: _METRICS[name] for name in ("spend", *self.guardrails)}
         variants = {f"arm {number}": 1 for number in range(self.arms)}
-        return study_of(
+        return experiment_of(
             metrics, variants=variants, goals=["spend"], guardrails=self.guardrails, planned_units=self.planned_units
         )
 
@@ -58,9 +58,9 @@ def first_decisions(
         undecided = set(shares)
         for number, (day, health, results) in enumerate(_looks(design, random), 1):
             for share in sorted(undecided):
-                passing = levels(design.study, day, share)
+                passing = levels(design.experiment, day, share)
                 judged = [result | {"outcome": outcome(result, passing)} for result in results]
-                verdict, _ = verdict_of(design.study, day, health, judged)
+                verdict, _ = verdict_of(design.experiment, day, health, judged)
                 if verdict in ("ship", "stop"):
                     decisions[share].append((verdict, number))
                     undecided.remove(share)
@@ -70,17 +70,17 @@ def first_decisions(
 
 
 def _looks(design: Design, random: Generator) -> Iterator[tuple[date, dict[str, Document], list[Document]]]:
-    study = design.study
+    experiment = design.experiment
     regions = [_region(design, round(ARM_UNITS * share), random) for share in REGION_SHARES.values()]
     for day, *tallies in zip(DAYS, *regions, strict=True):
-        parcels = parcels_of(study, day, tallies)
-        tally = merged(study, parcels)
-        yield day, health_of(study, parcels, tally), results_of(study, parcels, tally)
+        parcels = parcels_of(experiment, day, tallies)
+        tally = merged(experiment, parcels)
+        yield day, health_of(experiment, parcels, tally), results_of(experiment, parcels, tally)
 
 
 def _region(design: Design, units: int, random: Generator) -> Iterator[Tally]:
     """Units enter evenly and go on ordering, each at its own rate, so earlier units' totals change at every look."""
-    study = design.study
+    experiment = design.experiment
     entered = random.poisson(units / len(DAYS), (len(DAYS), design.arms)).cumsum(axis=0)
     rates = [random.gamma(0.5, 0.4, size) * (1 + (design.gain if arm else 0)) for arm, size in enumerate(entered[-1])]
     totals = [{name: np.zeros(len(rate)) for name in _METRICS} for rate in rates]
@@ -92,6 +92,6 @@ def _region(design: Design, units: int, random: Generator) -> Iterator[Tally]:
         arms = list(zip(totals, sizes, strict=True))
         cells: dict[str, Cells] = {
             name: {None: [summarise(metric, [own[name][:size]]) for own, size in arms]}
-            for name, metric in study.metrics.items()
+            for name, metric in experiment.metrics.items()
         }
-        yield tally_of(study, cells)
+        yield tally_of(experiment, cells)

@@ -8,13 +8,21 @@ from numpy.random import Generator
 
 from ab_assets.boundary.parcel import Cells, Segment
 from ab_assets.documents import Document
-from ab_assets.metrics.study import Study
+from ab_assets.metrics.experiment import Experiment
 from ab_assets.metrics.summary import Summary
 from ab_assets.scorecard.analysis import merged
 from ab_assets.scorecard.results import results_of
 from ab_assets.stats.moments import Floats
 from benchmarks.calibration import populations as units
-from benchmarks.calibration.simulation import END, REGION_SHARES, Population, parcels_of, study_of, summarise, tally_of
+from benchmarks.calibration.simulation import (
+    END,
+    REGION_SHARES,
+    Population,
+    experiment_of,
+    parcels_of,
+    summarise,
+    tally_of,
+)
 
 GAIN = 0.1
 _Arm = list[dict[Segment | None, Summary]]  # for each region
@@ -31,8 +39,8 @@ class Scenario:
     size: int = 1  # times the units in an arm
 
     @cached_property
-    def study(self) -> Study:
-        return study_of({"metric": self.spec}, segments=["platform"] if self.segmented else [])
+    def experiment(self) -> Experiment:
+        return experiment_of({"metric": self.spec}, segments=["platform"] if self.segmented else [])
 
 
 @dataclass(frozen=True)
@@ -98,7 +106,7 @@ def measure(scenario: Scenario, experiments: int, arm_units: int, random: Genera
 
 
 def _arm(scenario: Scenario, arm_units: int, gain: float, random: Generator) -> _Arm:
-    metric = scenario.study.metrics["metric"]
+    metric = scenario.experiment.metrics["metric"]
     # A window or a segment keeps half of the units, and the half is to have the stated size.
     drawn = arm_units * (2 if scenario.segmented or metric.closes_after else 1)
     regions: _Arm = []
@@ -112,10 +120,10 @@ def _arm(scenario: Scenario, arm_units: int, gain: float, random: Generator) -> 
 
 
 def _result(scenario: Scenario, control: _Arm, treatment: _Arm) -> Document:
-    study = scenario.study
+    experiment = scenario.experiment
     cells: list[Cells] = [{key: [a[key], b[key]] for key in a} for a, b in zip(control, treatment, strict=True)]
-    parcels = parcels_of(study, END, [tally_of(study, {"metric": own}) for own in cells])
-    return results_of(study, parcels, merged(study, parcels))[-1]
+    parcels = parcels_of(experiment, END, [tally_of(experiment, {"metric": own}) for own in cells])
+    return results_of(experiment, parcels, merged(experiment, parcels))[-1]
 
 
 def true_values(scenario: Scenario, size: int, random: Generator) -> tuple[float, float]:

@@ -6,7 +6,7 @@ from scipy import optimize, stats
 
 from ab_assets.stats.estimates import Z_95
 from benchmarks.calibration.populations import normal_rows, skewed_rows
-from benchmarks.calibration.simulation import merged_arm, study_of
+from benchmarks.calibration.simulation import experiment_of, merged_arm
 
 PUBLISHED = {
     ("normal", 100): 0.947,
@@ -24,7 +24,7 @@ def coverage(model: str, units: int, replications: int, random: Generator) -> tu
     population, effect = _MODELS[model]
     unit_effects = effect.ppf((np.arange(200_000) + 0.5) / 200_000)
     truth = optimize.brentq(lambda value: effect.cdf(value - unit_effects).mean() - 0.95, 0, 100)
-    metric = study_of({"p95": {"kind": "percentile", "each": "x", "at": 95}}).metrics["p95"]
+    metric = experiment_of({"p95": {"kind": "percentile", "each": "x", "at": 95}}).metrics["p95"]
     outer = symmetric = 0
     for _ in range(replications):
         arms = [merged_arm(metric, population, random, units)]

@@ -1,4 +1,4 @@
-"""Generated units. Each function gives one array for each of a metric's readings; `gain` is the planted effect."""
+"""Generated units. Each function gives one array for each of a metric's measures; `gain` is the planted effect."""
 
 import numpy as np
 from numpy.random import Generator

@@ -12,8 +12,8 @@ from ab_assets.boundary.parcel import Cells, MetricTally, Parcel, Tally
 from ab_assets.boundary.release import release
 from ab_assets.config.models import Config
 from ab_assets.documents import Document
+from ab_assets.metrics.experiment import Experiment, build_experiments
 from ab_assets.metrics.metric import Metric
-from ab_assets.metrics.study import Study, build_studies
 from ab_assets.metrics.summary import Summary
 from ab_assets.stats.buckets import to_buckets
 from ab_assets.stats.moments import Floats
@@ -26,7 +26,7 @@ REGION_SHARES = {"eu": 0.5, "us": 0.3, "jp": 0.2}
 START, END = date(2026, 3, 1), date(2026, 3, 14)
 
 
-def study_of(metrics: dict[str, Document], **experiment: object) -> Study:
+def experiment_of(metrics: dict[str, Document], **experiment: object) -> Experiment:
     config = {
         "unit": "user",
         "regions": {name: {"data": name} for name in REGION_SHARES},
@@ -35,7 +35,7 @@ def study_of(metrics: dict[str, Document], **experiment: object) -> Study:
         "metrics": {name: {"source": "events", **spec} for name, spec in metrics.items()},
         "experiments": {"trial": {"start": str(START), "end": str(END), "variants": {"a": 1, "b": 1}, **experiment}},
     }
-    return build_studies(Config.model_validate(config))["trial"]
+    return build_experiments(Config.model_validate(config))["trial"]
 
 
 def summarise(metric: Metric, measures: Measures) -> Summary:
@@ -53,10 +53,10 @@ def merged_arm(metric: Metric, population: Population, random: Generator, units:
     return reduce(add, (summarise(metric, population(random, size, 0)) for size in sizes))
 
 
-def tally_of(study: Study, cells: dict[str, Cells]) -> Tally:
+def tally_of(experiment: Experiment, cells: dict[str, Cells]) -> Tally:
     units = tuple(arm.moments.count for arm in next(iter(cells.values()))[None])
-    return Tally(units, metrics={study.metrics[name].fingerprint: MetricTally(own) for name, own in cells.items()})
+    return Tally(units, metrics={experiment.metrics[name].fingerprint: MetricTally(own) for name, own in cells.items()})
 
 
-def parcels_of(study: Study, day: date, tallies: Sequence[Tally]) -> list[Parcel]:
-    return [release(study, region, day, tally) for region, tally in zip(REGION_SHARES, tallies, strict=True)]
+def parcels_of(experiment: Experiment, day: date, tallies: Sequence[Tally]) -> list[Parcel]:
+    return [release(experiment, region, day, tally) for region, tally in zip(REGION_SHARES, tallies, strict=True)]

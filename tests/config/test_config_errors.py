@@ -8,7 +8,7 @@ from kit.workspaces import cli, write_config
 
 from ab_assets.config import limits
 from ab_assets.errors import InputError
-from ab_assets.project import Project
+from ab_assets.host import Host
 
 CONFIG = """\
 unit: user_id
@@ -28,7 +28,7 @@ experiments:
 
 
 def loaded(folder, text):
-    return Project.load(write_config(folder, text)).config
+    return Host.load(write_config(folder, text)).config
 
 
 def refusal(folder, text):
@@ -108,7 +108,7 @@ def test_anchors_and_merges_share_keys(tmp_path):
 def test_a_config_saved_on_windows_reads_the_same(tmp_path, encoding):
     expected = loaded(tmp_path, CONFIG)
     (tmp_path / "ab.yaml").write_bytes(CONFIG.replace("\n", "\r\n").encode(encoding))
-    assert Project.load(tmp_path).config == expected
+    assert Host.load(tmp_path).config == expected
 
 
 def test_the_command_exits_2(tmp_path):

@@ -86,7 +86,7 @@ def test_a_merge_started_by_hand_refuses_a_day_that_a_restatement_outdated(tmp_p
 
 
 def test_a_sensor_tries_failing_work_three_times_then_waits_for_a_change(tmp_path, regions, monkeypatch):
-    monkeypatch.setattr("ab_assets.defs.sensors._PAUSES", (0, 0, 0))
+    monkeypatch.setattr("ab_assets.assets.sensors._PAUSES", (0, 0, 0))
     definitions = build_definitions(shop.lay_out(tmp_path, regions, shop.config(regions, metrics=METRICS)))
     sensor, cursor = definitions.resolve_sensor_def("eu_due"), None
 

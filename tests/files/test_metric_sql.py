@@ -8,7 +8,7 @@ from saved_files import CLEAN, EXPECTED, METRICS, config, refusal, save, values
 from ab_assets import Workspace
 from ab_assets.config import limits
 from ab_assets.errors import NotReadyError
-from ab_assets.regional.reading.connection import Allowance, sandbox
+from ab_assets.regional.reader.connection import Allowance, sandbox
 
 
 @pytest.mark.parametrize(

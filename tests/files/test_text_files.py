@@ -11,7 +11,7 @@ import pytest
 from saved_files import CLEAN, EXPECTED, METRICS, config, refusal, save, values
 
 from ab_assets.errors import InputError
-from ab_assets.regional.reading.small_tables import read_small_table
+from ab_assets.regional.reader.small_tables import read_small_table
 
 LINES = CLEAN.splitlines()
 JSON_LINES = "".join(json.dumps(row) + "\n" for row in csv.DictReader(io.StringIO(CLEAN)))

@@ -12,7 +12,7 @@ import pytest
 from ab_assets import Workspace
 from ab_assets.config.calendar import days_from
 from ab_assets.pipeline import work
-from ab_assets.pipeline.running import Run
+from ab_assets.pipeline.run import Run
 from ab_assets.regional.regions import open_region
 from ab_assets.scorecard.merge import Merge
 
@@ -44,21 +44,21 @@ def write_table(path, frame):
 def run(folder, scope=None, posteriors=False):
     """`ab-assets run` with the same planner and work, called directly: Dagster costs more than a small test's rows."""
     workspace = Workspace(folder)
-    project = workspace.project(scope)
+    host = workspace.host(scope)
 
     def materialise(step, bounds):
         days = days_from(step.first, step.last)
         for place, asset, *_ in step.assets:
-            side = Merge(project) if place == "global" else open_region(project, place)
+            side = Merge(host) if place == "global" else open_region(host, place)
             if place != "global" and asset in _REGIONAL_WORK:
                 with side.working():
-                    _REGIONAL_WORK[asset](side, days, list(side.studies))
+                    _REGIONAL_WORK[asset](side, days, list(side.experiments))
             elif place == "global" and (asset == "scorecard" or posteriors):
                 with side.working():
-                    (Merge.merge if asset == "scorecard" else work.make_posteriors)(side, days, list(project.studies))
+                    (Merge.merge if asset == "scorecard" else work.make_posteriors)(side, days, list(host.experiments))
         return []
 
-    Run(project, SimpleNamespace(prepare=lambda: None, materialise=materialise)).carry_out()
+    Run(host, SimpleNamespace(prepare=lambda: None, materialise=materialise)).carry_out()
     return workspace
 
 

@@ -4,8 +4,8 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ab_assets.regional.key_arrays import common, stable_order
 from ab_assets.regional.keys import number_keys, shard_bounds, text_keys
-from ab_assets.regional.sorting import common, stable_order
 
 MASK = 2**64 - 1
 

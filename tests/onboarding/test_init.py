@@ -12,7 +12,7 @@ from ruamel.yaml import YAML
 
 from ab_assets import Workspace
 from ab_assets.errors import InputError
-from ab_assets.onboarding.drafting import draft
+from ab_assets.onboarding.draft import draft
 
 NUMBERS = np.arange(60)
 USERS = pd.DataFrame({"userId": [f"zq{n}" for n in NUMBERS], "Group": np.where(NUMBERS % 2, "Control", "a new")})
@@ -24,7 +24,7 @@ def drafted(folder, *paths, unit=None, variant=None):
     assert "zq" not in text.replace(str(folder.parent), "")
     workspace = Workspace(write_config(folder, text))
     assert workspace.check().problems == []
-    return workspace.project().config
+    return workspace.host().config
 
 
 def test_the_command_writes_a_draft_and_its_schema_and_never_overwrites(tmp_path):

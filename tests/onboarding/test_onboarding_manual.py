@@ -81,7 +81,7 @@ def test_the_schema_accepts_the_examples(tmp_path):
     jsonschema.Draft202012Validator.check_schema(schema)
     for text in (*blocks("config.md", "yaml"), (REPOSITORY / "ab_assets/demo/ab.yaml").read_text()):
         jsonschema.validate(as_an_editor_sees(text), schema)
-        assert Workspace(write_config(tmp_path, text)).project().studies
+        assert Workspace(write_config(tmp_path, text)).host().experiments
 
 
 @pytest.mark.parametrize(("old", "new"), [("kind: mean", "kind: maen"), ("goals:", "gaols:"), ("at: 95", "at: 195")])

@@ -11,8 +11,8 @@ from kit.workspaces import cli, run, write_config, write_table
 from ab_assets import InputError, NotReadyError
 from ab_assets.config import calendar
 from ab_assets.regional import data_region
-from ab_assets.regional.reading import job
-from ab_assets.regional.tallying import splitting
+from ab_assets.regional.reader import job
+from ab_assets.regional.tally import requests
 
 DAYS = 5
 
@@ -53,7 +53,7 @@ def without(tables, name, offset):
 
 
 def test_a_new_day_reads_only_its_files_and_goes_on_from_saved_state(folder, tables, monkeypatch):
-    reads, shards = spy(monkeypatch, job, "_read_file"), spy(monkeypatch, splitting, "tally_shard")
+    reads, shards = spy(monkeypatch, job, "_read_file"), spy(monkeypatch, requests, "tally_shard")
     run(folder)
     assert reads == shards == []
     shop.deliver(folder / "eu", tables, first=shop.day(DAYS - 1))
@@ -61,8 +61,8 @@ def test_a_new_day_reads_only_its_files_and_goes_on_from_saved_state(folder, tab
     assert sorted(read.name for read in reads) == [f"{name}/2026-03-05.parquet" for name in sorted(tables)]
     (shard,) = shards
     assert list(shard.wanted) == [shop.day(4)]
-    assert {reading: day for reading, (day, _) in shard.resume.items()} == dict.fromkeys(
-        shard.study.readings, shop.day(3)
+    assert {measure: day for measure, (day, _) in shard.resume.items()} == dict.fromkeys(
+        shard.experiment.measures, shop.day(3)
     )
 
 
@@ -77,10 +77,12 @@ def test_a_backfill_reads_each_file_once_for_all_experiments(tmp_path, tables, m
 def test_an_edit_recomputes_only_the_metric_that_it_touches(folder, tables, monkeypatch):
     settings = shop.config(["eu"], DAYS, metrics=shop.METRICS | {"revenue": shop.METRICS["revenue"] | {"cap": 9}})
     with monkeypatch.context() as patch:
-        reads, shards = spy(patch, job, "_read_file"), spy(patch, splitting, "tally_shard")
+        reads, shards = spy(patch, job, "_read_file"), spy(patch, requests, "tally_shard")
         run(write_config(folder, settings))
     assert reads == []
-    assert {shard.study.summarised[key].name for shard in shards for key in shard.wanted[shop.day(0)]} == {"revenue"}
+    assert {shard.experiment.summarised[key].name for shard in shards for key in shard.wanted[shop.day(0)]} == {
+        "revenue"
+    }
     finish(folder, tables, tables, settings)
 
 

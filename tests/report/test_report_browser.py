@@ -54,7 +54,7 @@ def saved(folder, html):
 
 @pytest.mark.parametrize("experiment", ["shipped", "waiting", "stopped", "unhealthy", "degenerate", "empty"])
 def test_a_page_opens_with_its_verdict_on_the_first_screen(shop, visit, experiment):
-    verdict = visit(page_path(shop.project().layout.pages, experiment)).locator("#verdict")
+    verdict = visit(page_path(shop.host().layout.pages, experiment)).locator("#verdict")
     assert shop.scorecard(experiment).card["reason"] in verdict.inner_text()
     assert verdict.bounding_box()["y"] < 200
 
@@ -72,7 +72,7 @@ def test_a_crowded_page(crowded, visit, tmp_path):
 
 
 def test_the_index_leads_to_a_page_where_hostile_names_are_text(shop, visit):
-    pages = shop.project().layout.pages
+    pages = shop.host().layout.pages
     page = visit(pages / "index.html")
     assert (page.locator(".index li").count(), page.locator(".index a").count()) == (8, 7)
     page.get_by_role("link", name=HOSTILE_EXPERIMENT).click()
@@ -84,7 +84,7 @@ def test_the_index_leads_to_a_page_where_hostile_names_are_text(shop, visit):
 
 
 def test_bars_are_to_scale_and_differ_in_shape_as_well_as_colour(shop, visit):
-    page = visit(page_path(shop.project().layout.pages, "shipped"))
+    page = visit(page_path(shop.host().layout.pages, "shipped"))
     won = result(shop.scorecard("shipped"), "conversion", "one_page")
     reach = float(page.locator(".metrics .axis span").nth(2).inner_text().rstrip("%")) / 100
     line = page.locator(".metrics .better .interval")

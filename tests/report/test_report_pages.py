@@ -9,12 +9,12 @@ from ab_assets.scorecard.store import ScorecardStore
 
 @pytest.fixture
 def stores(shop, tmp_path):
-    shutil.copytree(shop.project().layout.global_store / "scorecards", tmp_path / "scorecards")
+    shutil.copytree(shop.host().layout.global_store / "scorecards", tmp_path / "scorecards")
     return {name: ScorecardStore(tmp_path, name) for name in ("shipped", "waiting", "pending")}
 
 
 def test_a_run_leaves_the_page_that_show_prints(shop):
-    page = page_path(shop.project().layout.pages, "shipped")
+    page = page_path(shop.host().layout.pages, "shipped")
     assert page.read_text("utf-8") == shop.scorecard("shipped").render("html")
 
 

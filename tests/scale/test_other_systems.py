@@ -92,8 +92,8 @@ def test_a_bad_row_of_summaries_is_named(tmp_path, line, problem):
 
 def test_a_parcel_written_from_the_documented_format_merges_like_our_own(tmp_path, regions):
     folder = shop.lay_out(tmp_path / "mixed", {"eu": regions["eu"]}, settings())
-    study, pooled = Workspace(folder).project().study("checkout"), Pooled(regions["jp"], shop.day(3))
-    keys = {name: metric.fingerprint for name, metric in study.metrics.items()}
+    experiment, pooled = Workspace(folder).host().experiment("checkout"), Pooled(regions["jp"], shop.day(3))
+    keys = {name: metric.fingerprint for name, metric in experiment.metrics.items()}
     orders = pooled.per_unit(pooled.rows("orders"), "amount", "size")
     arms = pooled.arms(pooled.measures("revenue").assign(x=orders))
 
@@ -124,7 +124,7 @@ def test_a_parcel_written_from_the_documented_format_merges_like_our_own(tmp_pat
         "checkout/2026-03-04.distributions.json", {"metrics": {keys["spend_p75"]: [list(map(distribution, arms))]}}
     )
     statistics = {
-        **{"region": "jp", "experiment": "checkout", "day": "2026-03-04", "definition": study.fingerprint},
+        **{"region": "jp", "experiment": "checkout", "day": "2026-03-04", "definition": experiment.fingerprint},
         **{"variants": ["a", "b"], "withheld": False, "units": list(map(len, arms)), "distributions": held},
         "metrics": {
             keys["revenue"]: cells(["y"]),
@@ -133,7 +133,7 @@ def test_a_parcel_written_from_the_documented_format_merges_like_our_own(tmp_pat
         },
     }
     parcels = {"2026-03-04": write("checkout/2026-03-04.statistics.json", statistics)}
-    listing = {"definition": study.fingerprint, "metrics": list(keys.values()), "parcels": parcels}
+    listing = {"definition": experiment.fingerprint, "metrics": list(keys.values()), "parcels": parcels}
     write("manifest.json", {"region": "jp", "written_at": 1, "experiments": {"checkout": listing}})
     run(folder, "eu")
     expected = run(shop.lay_out(tmp_path / "rows", regions, settings())).scorecard("checkout")

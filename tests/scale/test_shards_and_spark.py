@@ -7,7 +7,7 @@ from kit.workspaces import cli, run, write_config
 
 from ab_assets import InputError, Workspace
 from ab_assets.regional.regions import open_region
-from ab_assets.regional.tallying.splitting import shards_for
+from ab_assets.regional.tally.requests import shards_for
 
 
 @pytest.fixture(scope="module")
@@ -36,7 +36,7 @@ def test_auto_takes_more_shards_for_less_memory(tmp_path):
     counts = []
     for memory in ("3GB", "64MB"):
         write_config(tmp_path, shop.config(["eu"], metrics={"load_p90": shop.METRICS["load_p90"]}, memory=memory))
-        counts.append(shards_for(open_region(Workspace(tmp_path).project(), "eu").inputs["trial"], shop.day(3), 4))
+        counts.append(shards_for(open_region(Workspace(tmp_path).host(), "eu").inputs["trial"], shop.day(3), 4))
     assert counts[0] == 1 < counts[1]
 
 

@@ -24,7 +24,7 @@ class Contents:
 class Entry:
     """One version of one file."""
 
-    token: str  # changes whenever its rows may have
+    version: str  # changes whenever its rows may have
     modified: int
     meaning: str
     forgotten: str  # which list of forgotten units its facts are clear of

@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 
 from ab_assets.config.calendar import Calendar, days_from
 from ab_assets.metrics.metric import Labels
+from ab_assets.regional.key_arrays import run_starts, stable_order
 from ab_assets.regional.keys import NO_KEY, Keys, shard_bounds
-from ab_assets.regional.sorting import run_starts, stable_order
 from ab_assets.regional.store import arrays
 
 NO_BUCKET = np.iinfo(np.int32).min

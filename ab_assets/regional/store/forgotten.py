@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from ab_assets import documents
-from ab_assets.digests import checksum
+from ab_assets.fingerprints import checksum
 from ab_assets.regional.keys import Keys
 
 
@@ -16,7 +16,7 @@ class Forgotten:
     keys: Keys
 
     @cached_property
-    def token(self) -> str:
+    def version(self) -> str:
         return checksum(self.keys.tobytes())[:20]
 
 

@@ -9,15 +9,15 @@ from ab_assets.atomic import write_bytes
 from ab_assets.boundary.encoding import ParcelFiles, decode, distributions_checksum, encode
 from ab_assets.boundary.exchange import Part
 from ab_assets.boundary.parcel import Parcel
-from ab_assets.digests import checksum, folder_name
-from ab_assets.metrics.study import Study
+from ab_assets.fingerprints import checksum, folder_name
+from ab_assets.metrics.experiment import Experiment
 
 
 @dataclass
 class Record:
-    token: str | None  # of the rows and definitions that it was made from; None asks for it to be made again
+    version: str | None  # of the rows and definitions that it was made from; None asks for it to be made again
     checksums: dict[Part, str]
-    metrics: dict[str, str] = field(default_factory=dict)  # a token for each, so that an edit spares the others
+    metrics: dict[str, str] = field(default_factory=dict)  # a version for each, so that an edit spares the others
 
     @property
     def id(self) -> str:
@@ -25,20 +25,20 @@ class Record:
 
 
 class Outbox:
-    def __init__(self, store: Path, study: Study) -> None:
-        self.study = study
-        self.folder = store / "parcels" / folder_name(study.name)
+    def __init__(self, store: Path, experiment: Experiment) -> None:
+        self.experiment = experiment
+        self.folder = store / "parcels" / folder_name(experiment.name)
         saved = documents.read(self.folder / "index.json")
         self.records = {date.fromisoformat(day): Record(**record) for day, record in saved.get("days", {}).items()}
-        self.failure: tuple[str, str] | None = saved.get("failure")  # the token that it failed on, and why
+        self.failure: tuple[str, str] | None = saved.get("failure")  # the version that it failed on, and why
 
     def _path(self, digest: str) -> Path:
         # Named by content, so that the index never points to a file that was overwritten.
         return self.folder / f"{digest}.json"
 
-    def put(self, parcel: Parcel, token: str, metrics: dict[str, str]) -> None:
-        files = encode(parcel, self.study)
-        record = Record(token, {"statistics": files.id}, metrics)
+    def put(self, parcel: Parcel, version: str, metrics: dict[str, str]) -> None:
+        files = encode(parcel, self.experiment)
+        record = Record(version, {"statistics": files.id}, metrics)
         write_bytes(self._path(files.id), files.statistics, durable=False)
         if files.distributions and (digest := distributions_checksum(files.statistics, self.folder)):
             record.checksums["distributions"] = digest
@@ -58,11 +58,11 @@ class Outbox:
 
     def get(self, day: date) -> Parcel:
         files = ParcelFiles(self.content(day, "statistics") or b"", self.content(day, "distributions"))
-        return decode(files, self.study, self._path(files.id))
+        return decode(files, self.experiment, self._path(files.id))
 
     def invalidate(self, days: list[date]) -> None:
         for day in self.records.keys() & days:
-            self.records[day].token, self.records[day].metrics = None, {}
+            self.records[day].version, self.records[day].metrics = None, {}
         self.failure = None
         self.save()
 

@@ -5,8 +5,8 @@ from contextlib import suppress
 import duckdb
 
 from ab_assets.atomic import replacing
-from ab_assets.regional.reading.plan import TablePlan
-from ab_assets.regional.reading.sql import identifier
+from ab_assets.regional.reader.plan import TablePlan
+from ab_assets.regional.reader.sql import identifier
 from ab_assets.regional.store.catalog import Catalog
 
 DATABASE = "raw.duckdb"

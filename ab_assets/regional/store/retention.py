@@ -26,7 +26,7 @@ def retire_unneeded_facts(catalog: Catalog, experiments: Iterable[Inputs], now: 
         entry.facts
         for inputs in experiments
         for table in inputs.tables
-        for entry in inputs.entries(table, inputs.study.last_day or date.max).values()
+        for entry in inputs.entries(table, inputs.experiment.last_day or date.max).values()
     }
     changed = False
     for entry in candidates:

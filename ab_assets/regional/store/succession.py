@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from ab_assets.regional.files import DataFolder, marked, matches, unmarked
-from ab_assets.regional.reading.plan import TablePlan
+from ab_assets.regional.reader.plan import TablePlan
 from ab_assets.regional.store.ageing import has_aged_out, is_sent_again, rivals_aged_rows, shares_days
 from ab_assets.regional.store.catalog import Catalog, Entry
 
@@ -43,7 +43,7 @@ class Succession:
     def put(self, name: str, entry: Entry) -> None:
         before = self.entries.get(name)
         if before and before.aged and entry.contents.blocks and not shares_days(before, entry):
-            self.entries[marked(name, before.token)], before = before, None  # only its name is used again
+            self.entries[marked(name, before.version)], before = before, None  # only its name is used again
         self.entries[name] = replace(entry, new=before.new, first_read=before.first_read) if before else entry
 
     def aged_out(self) -> dict[str, bool]:

@@ -1,0 +1,114 @@
+"""An experiment with everything that it refers to resolved."""
+
+from dataclasses import dataclass
+from datetime import date
+from functools import cached_property
+
+from ab_assets.config.calendar import Calendar, days_from
+from ab_assets.config.experiments import ExperimentConfig
+from ab_assets.config.models import ASSIGNMENTS, Config
+from ab_assets.config.values import fold
+from ab_assets.fingerprints import fingerprint
+from ab_assets.metrics.kinds import build_metrics
+from ab_assets.metrics.measures import Measure
+from ab_assets.metrics.metric import Metric
+
+
+@dataclass(frozen=True)
+class Experiment:
+    name: str
+    spec: ExperimentConfig
+    config: Config
+    metrics: dict[str, Metric]  # goals, then guardrails, then the rest
+
+    @property
+    def variants(self) -> list[str]:
+        return list(self.spec.variants)
+
+    @property
+    def weights(self) -> list[float]:
+        return list(self.spec.variants.values())
+
+    @property
+    def calendar(self) -> Calendar:
+        return Calendar(self.config.timezone)
+
+    @cached_property
+    def regions(self) -> list[str]:
+        return [name for name in self.config.regions if name in (self.spec.regions or self.config.regions)]
+
+    @cached_property
+    def segments(self) -> list[str]:
+        return list({fold(column): column for column in self.spec.segments}.values())
+
+    @cached_property
+    def summarised(self) -> dict[str, Metric]:
+        """One metric for each distinct summary, by fingerprint."""
+        return {metric.fingerprint: metric for metric in self.metrics.values()}
+
+    @cached_property
+    def measures(self) -> list[Measure]:
+        return list(dict.fromkeys(measure for metric in self.metrics.values() for measure in metric.measures))
+
+    @cached_property
+    def tables(self) -> list[str]:
+        return list(dict.fromkeys([ASSIGNMENTS, *(measure.table for measure in self.measures)]))
+
+    @cached_property
+    def label_columns(self) -> list[str]:
+        """The assignment columns that say something of a unit."""
+        batches = [metric.batch_column for metric in self.metrics.values() if metric.batch_column]
+        return list(dict.fromkeys([*map(fold, self.segments), *batches]))
+
+    @cached_property
+    def timed(self) -> bool:
+        if not any(self.config.regions[name].data for name in self.regions):
+            return True
+        return any(self.config.tables[table].time for table in self.tables)
+
+    @property
+    def last_day(self) -> date | None:
+        return self.spec.end if self.timed else self.spec.start
+
+    def covers(self, day: date) -> bool:
+        return self.spec.start <= day <= (self.last_day or date.max)
+
+    def days_through(self, day: date) -> list[date]:
+        return days_from(self.spec.start, min(day, self.last_day or day))
+
+    def first_day_read(self, measure: Measure, entry_day: date) -> date:
+        """The earliest day with rows that a measure may count for a unit that enters on `entry_day`."""
+        if measure.span[0] is None:
+            return date.min
+        return self.calendar.day_of(self.calendar.start_of(entry_day) + min(measure.span[0], 0))
+
+    def role(self, metric: str) -> str | None:
+        return "goal" if metric in self.spec.goals else "guardrail" if metric in self.spec.guardrails else None
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Of who is counted, in which groups, and what may leave: parcels merge only where it is the same."""
+        config, table = self.config, self.config.assignments
+        assignments = table and (table.unit, table.time, table.where, table.experiment, table.variant)
+        return fingerprint(
+            *(self.name, config.unit, config.timezone, config.min_units, assignments),
+            *(self.spec.start, list(self.spec.variants.items()), self.segments),
+            *filter(None, [self.spec.enrol_until]),  # only where it is set, so that other systems' parcels stay valid
+        )
+
+    @cached_property
+    def analysis_fingerprint(self) -> str:
+        """Of all that decides a scorecard, given the parcels."""
+        spec = self.spec
+        metrics = [(m.name, m.fingerprint, m.spec.at, m.spec.cap, m.spec.better) for m in self.metrics.values()]
+        looks = (self.last_day, spec.planned_units)
+        return fingerprint(self.fingerprint, metrics, spec.goals, spec.guardrails, looks, self.regions)
+
+
+def build_experiments(config: Config) -> dict[str, Experiment]:
+    metrics = build_metrics(config)
+    experiments = {}
+    for name, spec in config.experiments.items():
+        shown = [*spec.goals, *spec.guardrails, *(metrics if spec.metrics is None else spec.metrics)]
+        experiments[name] = Experiment(name, spec, config, {metric: metrics[metric] for metric in shown})
+    return experiments

@@ -1,0 +1,110 @@
+"""Cutting an experiment's days into shard jobs, and joining what they return."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+from itertools import islice
+
+from ab_assets.boundary.parcel import Tally
+from ab_assets.config import limits
+from ab_assets.config.models import ASSIGNMENTS
+from ab_assets.errors import InputError
+from ab_assets.progress import track
+from ab_assets.regional.engines import Engine
+from ab_assets.regional.inputs import Inputs
+from ab_assets.regional.tally.checkpoints import Checkpoints
+from ab_assets.regional.tally.enrolment import refuse_many_labels
+from ab_assets.regional.tally.shard import ShardJob, measures_of, tally_shard
+
+# Peak bytes in a shard job, rounded up from measurements.
+_PER_ASSIGNMENT, _PER_UNIT_AND_MEASURE, _PER_KEPT_ROW, _PER_ROW_OF_A_DAY = 130, 8, 32, 64
+_BYTES_AT_BEST_SPEED = 150 * 10**6  # larger shards fall out of the processor's cache
+
+
+@dataclass(frozen=True)
+class TallyRequest:
+    """Some days of one experiment to tally."""
+
+    inputs: Inputs
+    wanted: dict[date, list[str]]
+    shards: int
+    checkpoints: Checkpoints | None = None
+
+    def jobs(self) -> list[ShardJob]:
+        experiment, last = self.inputs.experiment, max(self.wanted)
+        whole = ShardJob(experiment, self.inputs.blocks(last), self.wanted, 0, self.shards)
+        jobs = [replace(whole, shard=shard) for shard in range(self.shards)]
+        if self.checkpoints is None:
+            return jobs
+        path, measures = self.checkpoints.path, measures_of(experiment, self.wanted)
+        resume = self.checkpoints.latest(self.shards, before=min(self.wanted))
+        saved = measures if last != experiment.last_day else []
+        return [
+            replace(
+                job,
+                resume={measure: (day, path(measure, day, job.shard, job.shards)) for measure, day in resume.items()},
+                save={measure: path(measure, last, job.shard, job.shards) for measure in saved},
+            )
+            for job in jobs
+        ]
+
+
+def shards_for(inputs: Inputs, last: date, workers: int, before: int = 0) -> int:
+    """`before` is the number that the checkpoints have. Another would mean starting over, so only memory changes it."""
+    config = inputs.experiment.config
+    if config.shards != "auto":
+        return config.shards
+    fewest = fewest_shards(inputs, last, workers)
+    if before >= fewest:
+        return before
+    wished = max(fewest, _bytes_needed(inputs, last, likely=True) / _BYTES_AT_BEST_SPEED)
+    return min(1 << math.ceil(math.log2(wished)), limits.SHARDS)
+
+
+def fewest_shards(inputs: Inputs, last: date, workers: int) -> int:
+    """Half of `memory` is left for the interpreter, Dagster, the sampler and the tallies."""
+    return max(math.ceil(_bytes_needed(inputs, last) * workers / (inputs.experiment.config.memory / 2)), 1)
+
+
+def _bytes_needed(inputs: Inputs, last: date, *, likely: bool = False) -> float:
+    """At most, if every row belongs to the experiment. `likely` allows for one that has only some of the units."""
+    measures, assignments = inputs.experiment.measures, inputs.timelines[ASSIGNMENTS].total("rows", date.min, last)
+    size = float(assignments * (_PER_ASSIGNMENT + _PER_UNIT_AND_MEASURE * len(measures)))
+    for table, timeline in inputs.timelines.items():
+        days = [rows for _, rows in timeline.between(inputs.first_days[table], last)]
+        keepers = sum(measure.table == table and measure.aggregate in ("each", "distinct") for measure in measures)
+        rows = [day.rows for day in days]
+        share = min(assignments / max([1, *(day.keys for day in days)]), 1) if likely else 1
+        size += share * (keepers * sum(rows) * _PER_KEPT_ROW + max(rows, default=0) * _PER_ROW_OF_A_DAY)
+    return size
+
+
+def carry_out(requests: Sequence[TallyRequest], engine: Engine, title: str) -> Iterator[dict[date, Tally] | str]:
+    """For each request, its tallies or the message of its error."""
+    jobs = [job for request in requests for job in request.jobs()]
+    results = track(engine.map(tally_shard, jobs), len(jobs), title)
+    for request in requests:
+        yield _joined(request, islice(results, request.shards))
+    next(results, None)  # lets the engine and the progress bar finish
+
+
+def _joined(request: TallyRequest, shards: Iterator[dict[date, Tally] | str]) -> dict[date, Tally] | str:
+    experiment = request.inputs.experiment
+    none = (0,) * len(experiment.variants)
+    tallies = {day: Tally(none, tables=request.inputs.row_counts(day)) for day in request.wanted}
+    errors = []
+    for shard in shards:
+        if isinstance(shard, str):
+            errors.append(shard)
+        else:
+            tallies = {day: tally + shard[day] for day, tally in tallies.items()}
+    try:
+        for metric in tallies[max(tallies)].metrics.values():
+            for column in experiment.segments:
+                refuse_many_labels(
+                    sum(bool(cell) and cell[0] == column for cell in metric.cells if cell), experiment, column
+                )
+    except InputError as error:
+        errors.append(str(error))
+    return errors[0] if errors else tallies
