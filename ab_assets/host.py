@@ -6,10 +6,10 @@ import os
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ab_assets.config.consistency import unknown_name
 from ab_assets.config.layout import Layout
 from ab_assets.config.loader import load_config
 from ab_assets.config.models import GLOBAL, Config
+from ab_assets.config.names import unknown_name
 from ab_assets.config.yaml_tree import YamlTree
 from ab_assets.errors import InputError
 from ab_assets.metrics.experiment import Experiment, build_experiments

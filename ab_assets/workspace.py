@@ -7,8 +7,8 @@ from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ab_assets.config.consistency import unknown_name
 from ab_assets.config.models import GLOBAL
+from ab_assets.config.names import unknown_name
 from ab_assets.documents import Document
 from ab_assets.errors import InputError, NotReadyError
 from ab_assets.host import Host

@@ -1,24 +1,14 @@
 """Rules that hold between keys of `ab.yaml`."""
 
-from collections.abc import Collection, Iterable, Iterator
-from datetime import date
+from collections.abc import Iterator
 from itertools import permutations
 from pathlib import Path
 
-from ab_assets.config import limits
-from ab_assets.config.experiments import ExperimentConfig
+from ab_assets.config.experiment_rules import experiment_problems
 from ab_assets.config.layout import Layout
 from ab_assets.config.models import ASSIGNMENTS, GLOBAL, Config
+from ab_assets.config.names import Problem, twins
 from ab_assets.config.values import fold
-from ab_assets.config.yaml_tree import KeyPath
-from ab_assets.errors import did_you_mean
-
-Problem = tuple[KeyPath, str]
-
-
-def unknown_name(what: str, name: str, known: Collection[str]) -> str:
-    hint = did_you_mean(name, known) or f" There are: {', '.join(list(known)[:20]) or 'none'}."
-    return f"there is no {what} `{name}`.{hint}"
 
 
 def inconsistencies(config: Config, root: Path) -> Iterator[Problem]:
@@ -26,17 +16,9 @@ def inconsistencies(config: Config, root: Path) -> Iterator[Problem]:
     yield from _folders(config, Layout(root, config))
     yield from _tables(config)
     for section in ("regions", "sources", "experiments"):
-        yield from _twins((section,), getattr(config, section))
+        yield from twins((section,), getattr(config, section))
     for name, experiment in config.experiments.items():
-        yield from _experiment(("experiments", name), experiment, config)
-
-
-def _twins(key: KeyPath, names: Iterable[str]) -> Iterator[Problem]:
-    seen: dict[str, str] = {}
-    for name in names:
-        if fold(name) in seen:
-            yield (*key, name), f"`{name}` and `{seen[fold(name)]}` are the same name but for case. Rename one."
-        seen[fold(name)] = name
+        yield from experiment_problems(("experiments", name), experiment, config)
 
 
 def _regions(config: Config) -> Iterator[Problem]:
@@ -79,28 +61,3 @@ def _tables(config: Config) -> Iterator[Problem]:
     for name in config.sources:
         if fold(name) == ASSIGNMENTS:
             yield ("sources", name), "this is the name of the assignments table. Rename the source."
-
-
-def _experiment(key: KeyPath, experiment: ExperimentConfig, config: Config) -> Iterator[Problem]:
-    if experiment.end and experiment.end < experiment.start:
-        yield (*key, "end"), "this is before `start`. Correct one of them."
-    if experiment.end and (experiment.end - experiment.start).days >= limits.DAYS:
-        yield (*key, "end"), f"an experiment runs for at most {limits.DAYS} days. End it sooner."
-    if experiment.enrol_until and not experiment.start <= experiment.enrol_until <= (experiment.end or date.max):
-        yield (*key, "enrol_until"), "this must lie from `start` to `end`. Correct it."
-    if not any(experiment.variants.values()):
-        yield (*key, "variants"), "every weight is 0. Write the planned split, such as {control: 50, new: 50}."
-    yield from _twins((*key, "variants"), experiment.variants)
-    for listing in ("goals", "guardrails", "metrics", "regions"):
-        what, known = ("region", config.regions) if listing == "regions" else ("metric", config.metrics)
-        for index, name in enumerate(getattr(experiment, listing) or ()):
-            if name not in known:
-                yield (*key, listing, index), unknown_name(what, name, known)
-    for column in experiment.segments:
-        if is_id_column(column, config):
-            yield (*key, "segments"), "ids may not leave their region. Segment by another column."
-
-
-def is_id_column(column: str, config: Config) -> bool:
-    ids = [config.unit, *(table.unit for table in config.tables.values())]
-    return fold(column).strip('"') in {fold(name) for name in ids if name}

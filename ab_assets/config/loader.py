@@ -7,8 +7,9 @@ from typing import Any, get_args
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from ab_assets.config.consistency import Problem, inconsistencies
+from ab_assets.config.consistency import inconsistencies
 from ab_assets.config.models import Config
+from ab_assets.config.names import Problem
 from ab_assets.config.yaml_tree import KeyPath, YamlTree
 from ab_assets.errors import InputError, did_you_mean
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from datetime import timedelta
 
-from ab_assets.config.consistency import Problem, is_id_column, unknown_name
 from ab_assets.config.metrics import MeasureConfig
 from ab_assets.config.models import Config
+from ab_assets.config.names import Problem, is_id_column, unknown_name
 from ab_assets.metrics.mean import Mean
 from ab_assets.metrics.measures import aggregates_of
 from ab_assets.metrics.metric import BY_DAY, Metric

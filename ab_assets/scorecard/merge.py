@@ -7,9 +7,8 @@ from datetime import date
 from functools import cached_property
 
 from ab_assets import documents
-from ab_assets.boundary.encoding import ParcelFiles, decode
+from ab_assets.boundary.encoding import ParcelFiles
 from ab_assets.boundary.exchange import Exchange
-from ab_assets.boundary.parcel import Parcel
 from ab_assets.config.calendar import now
 from ab_assets.documents import Document
 from ab_assets.errors import InputError
@@ -18,9 +17,8 @@ from ab_assets.host import Host
 from ab_assets.locks import locked
 from ab_assets.metrics.experiment import Experiment
 from ab_assets.progress import track
-from ab_assets.scorecard.analysis import global_scorecard, merged
 from ab_assets.scorecard.manifests import Listing, Manifest, read_manifest, run_again
-from ab_assets.scorecard.posteriors import batches_to_fit
+from ab_assets.scorecard.merged_day import Delivery, merge_day
 from ab_assets.scorecard.sources import sources_of
 from ab_assets.scorecard.store import ScorecardStore
 
@@ -43,6 +41,9 @@ class MergeState:
     @property
     def stale(self) -> list[date]:
         return sorted(self.versions.keys() - self.current)
+
+    def current_card(self, day: date) -> Document | None:
+        return self.store.read(day).get("scorecard") if day in self.current else None
 
     @property
     def unfinished(self) -> list[date]:
@@ -155,30 +156,22 @@ class Merge:
                     collected = self.collect(experiment.name, day)
                     if isinstance(collected, str):
                         continue
-                    parcels = [self._opened(experiment, day, region, files) for region, files in collected.items()]
+                    deliveries = {
+                        region: Delivery(files, self.exchange.path(region, experiment.name, day, "statistics"))
+                        for region, files in collected.items()
+                    }
+                    card, batches = merge_day(experiment, day, deliveries, state.current_card)
                 except InputError as error:
                     failure = {"version": state.versions[day], "message": str(error)}
                     documents.write(state.store.folder / "failure.json", failure)
                     state.problems.append(str(error))
                     return
-                tally = merged(experiment, parcels)
-                card = global_scorecard(experiment, parcels, tally)
-                batches = batches_to_fit(experiment, tally, card)
                 ids = state.parcels[day].items()
                 sources = sources_of(
                     experiment, day, {r: (id_, self.manifests[r].arrivals.get(str(day))) for r, id_ in ids}
                 )
                 state.store.write(day, {"scorecard": card, "sources": sources, "batches": batches})
                 state.index[day] = {"version": state.versions[day], "parcels": state.parcels[day], "at": now()}
-
-    def _opened(self, experiment: Experiment, day: date, region: str, files: ParcelFiles) -> Parcel:
-        path = self.exchange.path(region, experiment.name, day, "statistics")
-        parcel = decode(files, experiment, path)
-        described = (parcel.region, parcel.experiment, parcel.day, parcel.definition)
-        whole = not parcel.tally or experiment.summarised.keys() <= {*parcel.tally.metrics, *parcel.omitted}
-        if described != (region, experiment.name, day, experiment.fingerprint) or not whole:
-            raise InputError(f"{path} is for another region, day or definition. {run_again(region)}")
-        return parcel
 
     def tidy(self) -> bool:
         """Withdraws scorecards that have lost a region, and lets distributions expire. True if a receipt changed."""

@@ -1,0 +1,48 @@
+"""One day of one experiment, from the regions' files to its global scorecard. Nothing here touches the disk."""
+
+from collections.abc import Callable, Mapping
+from datetime import date
+from pathlib import Path
+from typing import NamedTuple
+
+from ab_assets.boundary.encoding import ParcelFiles, decode
+from ab_assets.boundary.parcel import Parcel
+from ab_assets.documents import Document
+from ab_assets.errors import InputError
+from ab_assets.metrics.experiment import Experiment
+from ab_assets.scorecard.analysis import global_scorecard, merged
+from ab_assets.scorecard.manifests import run_again
+from ab_assets.scorecard.posteriors import batches_to_fit
+
+EarlierCards = Callable[[date], Document | None]  # an earlier day's global scorecard, if it is up to date
+
+
+class Delivery(NamedTuple):
+    """A region's files for one day."""
+
+    files: ParcelFiles
+    path: Path  # of its statistics, to name in errors
+
+
+class MergedDay(NamedTuple):
+    card: Document
+    batches: Document  # the counts that the posteriors are fitted to, by metric
+
+
+def merge_day(
+    experiment: Experiment, day: date, deliveries: Mapping[str, Delivery], earlier: EarlierCards
+) -> MergedDay:
+    """Analyses the regions' deliveries together. Raises `InputError` if one is not what its manifest says."""
+    parcels = [_opened(experiment, day, region, delivery) for region, delivery in deliveries.items()]
+    tally = merged(experiment, parcels)
+    card = global_scorecard(experiment, parcels, tally)
+    return MergedDay(card, batches_to_fit(experiment, tally, card))
+
+
+def _opened(experiment: Experiment, day: date, region: str, delivery: Delivery) -> Parcel:
+    parcel = decode(delivery.files, experiment, delivery.path)
+    described = (parcel.region, parcel.experiment, parcel.day, parcel.definition)
+    whole = not parcel.tally or experiment.summarised.keys() <= {*parcel.tally.metrics, *parcel.omitted}
+    if described != (region, experiment.name, day, experiment.fingerprint) or not whole:
+        raise InputError(f"{delivery.path} is for another region, day or definition. {run_again(region)}")
+    return parcel
