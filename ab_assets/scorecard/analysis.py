@@ -7,15 +7,12 @@ from ab_assets.config.models import GLOBAL
 from ab_assets.documents import Document
 from ab_assets.metrics.experiment import Experiment
 from ab_assets.scorecard.health import health_of
+from ab_assets.scorecard.pairs import merged
 from ab_assets.scorecard.results import results_of
 from ab_assets.scorecard.verdict import levels, outcome, verdict_of
 from ab_assets.stats.chi_square import heterogeneity_p
 
 _OF_A_REGION = ("control", "treatment", "diff", "se", "p", "low", "high", "lift", "lift_low", "lift_high", "outcome")
-
-
-def merged(experiment: Experiment, parcels: Sequence[Parcel]) -> Tally:
-    return sum((parcel.tally for parcel in parcels if parcel.tally), Tally((0,) * len(experiment.variants)))
 
 
 def regional_scorecard(experiment: Experiment, parcel: Parcel, *, segments: bool = True) -> Document:

@@ -10,8 +10,9 @@ from ab_assets.boundary.parcel import Parcel
 from ab_assets.documents import Document
 from ab_assets.errors import InputError
 from ab_assets.metrics.experiment import Experiment
-from ab_assets.scorecard.analysis import global_scorecard, merged
+from ab_assets.scorecard.analysis import global_scorecard
 from ab_assets.scorecard.manifests import run_again
+from ab_assets.scorecard.pairs import merged
 from ab_assets.scorecard.posteriors import batches_to_fit
 
 EarlierCards = Callable[[date], Document | None]  # an earlier day's global scorecard, if it is up to date

@@ -12,8 +12,8 @@ from ab_assets.boundary.parcel import Cells, Tally
 from ab_assets.config.calendar import days_from
 from ab_assets.documents import Document
 from ab_assets.metrics.experiment import Experiment
-from ab_assets.scorecard.analysis import merged
 from ab_assets.scorecard.health import health_of
+from ab_assets.scorecard.pairs import merged
 from ab_assets.scorecard.results import results_of
 from ab_assets.scorecard.verdict import levels, outcome, verdict_of
 from benchmarks.calibration.simulation import END, REGION_SHARES, START, experiment_of, parcels_of, summarise, tally_of

@@ -10,7 +10,7 @@ from ab_assets.boundary.parcel import Cells, Segment
 from ab_assets.documents import Document
 from ab_assets.metrics.experiment import Experiment
 from ab_assets.metrics.summary import Summary
-from ab_assets.scorecard.analysis import merged
+from ab_assets.scorecard.pairs import merged
 from ab_assets.scorecard.results import results_of
 from ab_assets.stats.moments import Floats
 from benchmarks.calibration import populations as units
