@@ -19,6 +19,7 @@ from platformdirs import user_cache_path
 
 from ab_assets.atomic import write_bytes
 from ab_assets.bayes.terms import Floats
+from ab_assets.errors import AbError
 
 # A process of its own takes these settings, so that they never touch a caller's use of JAX.
 _COMPILER_SETTINGS = {
@@ -32,6 +33,10 @@ _loading = threading.Lock()
 _loaded: dict[str, Any] = {}
 
 
+class SamplerError(AbError):
+    """The sampler cannot run on this host. The message is a clause that says why."""
+
+
 def execute(name: str, *arguments: ArrayLike) -> Floats:
     """Run `programs.<name>.run`, which `load` has made ready."""
     import jax
@@ -43,20 +48,25 @@ def execute(name: str, *arguments: ArrayLike) -> Floats:
 def load(*names: str) -> None:
     """Make these programs ready, compiling those that the cache lacks. Any thread may call this."""
     with _loading:
-        import jax  # noqa: F401  # before a pickle imports jaxlib, which is noisy unless JAX has set it up
+        if wanted := [name for name in names if name not in _loaded]:
+            try:
+                _load(wanted)
+            except Exception as error:  # JAX refuses a processor, a version or a setting in many ways
+                raise SamplerError(f"the sampler cannot start ({type(error).__name__}: {error})") from error
 
-        wanted = [name for name in names if name not in _loaded]
-        if not wanted:
-            return
-        folder = user_cache_path("ab-assets") / "samplers" / _fingerprint()
-        for name in wanted:
-            # Whatever is wrong with a cached file, compiling mends it.
-            with contextlib.suppress(Exception):
-                _loaded[name] = _link(pickle.loads((folder / name).read_bytes()))
-        for name, program in _compile([name for name in wanted if name not in _loaded]).items():
-            _loaded[name] = _link(program)
-            with contextlib.suppress(OSError):  # without a cache, the next process compiles again
-                write_bytes(folder / name, pickle.dumps(program))
+
+def _load(names: list[str]) -> None:
+    import jax  # noqa: F401  # before a pickle imports jaxlib, which is noisy unless JAX has set it up
+
+    folder = user_cache_path("ab-assets") / "samplers" / _fingerprint()
+    for name in names:
+        # Whatever is wrong with a cached file, compiling mends it.
+        with contextlib.suppress(Exception):
+            _loaded[name] = _link(pickle.loads((folder / name).read_bytes()))
+    for name, program in _compile([name for name in names if name not in _loaded]).items():
+        _loaded[name] = _link(program)
+        with contextlib.suppress(OSError):  # without a cache, the next process compiles again
+            write_bytes(folder / name, pickle.dumps(program))
 
 
 def _link(program: Any) -> Any:
@@ -79,7 +89,11 @@ def _compile(names: list[str]) -> dict[str, Any]:
         return {}
     environment = child_environment() | _COMPILER_SETTINGS
     command = [sys.executable, "-P", "-m", "ab_assets.bayes.programs", *names]
-    programs: dict[str, Any] = pickle.loads(subprocess.check_output(command, env=environment))
+    done = subprocess.run(command, env=environment, capture_output=True)
+    if done.returncode:
+        last_line = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+        raise ChildProcessError(f"compiling ended with status {done.returncode}. {last_line}".strip())
+    programs: dict[str, Any] = pickle.loads(done.stdout)
     return programs
 
 

@@ -1,6 +1,7 @@
 """NUTS in a process of its own, which imports JAX on another core while a run reads and tallies."""
 
 import atexit
+import contextlib
 import gc
 import os
 import pickle
@@ -8,11 +9,11 @@ import subprocess
 import sys
 import threading
 from collections.abc import Sequence
+from typing import Any
 
 from ab_assets.bayes.arm import ArmFit
-from ab_assets.bayes.executables import child_environment
-from ab_assets.bayes.fitting import fit_arms, warm_up
-from ab_assets.errors import InputError
+from ab_assets.bayes.executables import SamplerError, child_environment
+from ab_assets.bayes.fits import fit_arms, warm_up
 from ab_assets.stats.batches import BatchCounts
 
 
@@ -23,54 +24,65 @@ class SamplerProcess:
         self._process: subprocess.Popen[bytes] | None = None
         self._lock = threading.RLock()
 
-    def start(self) -> subprocess.Popen[bytes]:
-        with self._lock:
-            if self._process is None or self._process.poll() is not None:
-                command = [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"]
-                self._process = subprocess.Popen(
-                    command,
-                    stdin=subprocess.PIPE,
-                    stdout=subprocess.PIPE,
-                    env=child_environment(),
-                    process_group=0,  # out of reach of Ctrl-C
-                )
-                atexit.register(self._process.kill)
-            return self._process
+    def start(self) -> None:
+        """Begin loading the sampler. If that fails, `fit` says why."""
+        with self._lock, contextlib.suppress(OSError):
+            self._running()
 
-    def fit(self, arms: Sequence[BatchCounts]) -> list[ArmFit | str]:
-        """An arm past the sampler's limits gets the reason in place of a fit."""
+    def _running(self) -> subprocess.Popen[bytes]:
+        if self._process is None or self._process.poll() is not None:
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                env=child_environment(),
+                process_group=0,  # out of reach of Ctrl-C
+            )
+            atexit.register(self._process.kill)
+        return self._process
+
+    def fit(self, arms: Sequence[BatchCounts]) -> list[ArmFit]:
+        """Fit each by NUTS. Raises `SamplerError` if the sampler cannot start, or dies."""
         with self._lock:
-            process = self.start()
-            assert process.stdin and process.stdout
             try:
-                pickle.dump(list(arms), process.stdin)
-                process.stdin.flush()
-                return list(pickle.load(process.stdout))
-            except BaseException:  # or the next call would read this one's answer
-                process.kill()
-                process.wait()
-                raise
+                answer = _ask(self._running(), list(arms))
+            except (OSError, EOFError, pickle.UnpicklingError):
+                raise SamplerError("the sampler's process could not start, or was stopped") from None
+        if isinstance(answer, SamplerError):
+            raise answer
+        return list(answer)
 
 
 sampler = SamplerProcess()
 
 
-def _fit_each(arms: list[BatchCounts]) -> Sequence[ArmFit | str]:
+def _ask(process: subprocess.Popen[bytes], question: object) -> Any:
+    assert process.stdin and process.stdout
     try:
-        return fit_arms(arms)
-    except InputError as error:
-        return [str(error)] if len(arms) == 1 else [fit for arm in arms for fit in _fit_each([arm])]
+        pickle.dump(question, process.stdin)
+        process.stdin.flush()
+        return pickle.load(process.stdout)
+    except BaseException:  # or the next call would read this one's answer
+        process.kill()
+        process.wait()
+        raise
 
 
 def serve() -> None:
+    """Answer each list of counts on stdin with its fits, or with the error that prevented them."""
     gc.set_threshold(500_000)
     os.nice(5)  # its turn comes last, so it should load while a core is idle
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # a library that prints must not garble them
-    warm_up()
+    with contextlib.suppress(SamplerError):  # the first question meets it again
+        warm_up()
     try:
         while True:
-            pickle.dump(_fit_each(pickle.load(sys.stdin.buffer)), answers)
+            question = pickle.load(sys.stdin.buffer)
+            try:
+                pickle.dump(fit_arms(question), answers)
+            except SamplerError as error:
+                pickle.dump(error, answers)
             answers.flush()
     except (EOFError, BrokenPipeError):
         os._exit(0)

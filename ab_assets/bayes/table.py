@@ -8,7 +8,7 @@ from ab_assets.bayes.arm import ArmFit
 from ab_assets.bayes.columns import counts_by_arm, find_name
 from ab_assets.bayes.comparison import compare
 from ab_assets.bayes.description import describe
-from ab_assets.bayes.fitting import fit_arms
+from ab_assets.bayes.fits import fit_arms
 from ab_assets.bayes.storage import save_draws
 
 

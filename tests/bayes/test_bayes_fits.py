@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from ab_assets.bayes import compare, fit_arms, generate_batches, save_draws
-from ab_assets.bayes.sampling import ATTEMPTS, Care, sample_arm
+from ab_assets.bayes.nuts_fit import ATTEMPTS, Care, sample_arm
 from ab_assets.errors import InputError
 from ab_assets.stats.batches import BatchCounts
 

@@ -10,8 +10,8 @@ import numpy as np
 
 from ab_assets.bayes.arm import ArmFit
 from ab_assets.bayes.executables import load
-from ab_assets.bayes.sampling import sample_arm
-from ab_assets.bayes.variational import approximate_arm
+from ab_assets.bayes.nuts_fit import sample_arm
+from ab_assets.bayes.svi_fit import approximate_arm
 from ab_assets.errors import InputError
 from ab_assets.stats.batches import BatchCounts
 
