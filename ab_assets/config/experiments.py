@@ -12,11 +12,15 @@ from ab_assets.config.values import (
     Day,
     Name,
     Names,
+    Text,
     Weight,
 )
 
 
 class ExperimentConfig(DecisionConfig):
+    owner: Text | None = Field(None, description="Who answers for it, such as a team.")
+    hypothesis: Text | None = Field(None, description="What it is expected to show.")
+    tags: Names = Field((), description="Words to find it by.")
     start: Day = Field(description="The first day.")
     end: Day | None = Field(None, description="The last day. Default: still running.")
     enrol_until: Day | None = Field(None, description="The last day on which units enter. Default: `end`.")

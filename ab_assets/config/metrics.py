@@ -34,6 +34,7 @@ Covariate = Annotated[
 
 class MetricConfig(MeasureConfig):
     kind: Annotated[str, Word] = Field(description="How units' measures become one value.")
+    description: Text | None = Field(None, description="What it measures, in words, for readers of the scorecard.")
     per: MeasureConfig | None = Field(None, description="A ratio's denominator. It inherits `source` and `window`.")
     each: Text | None = Field(None, description="SQL: the value of a row, for a percentile over rows.")
     at: float | None = Field(None, gt=0, lt=100, description="Which percentile, such as 95.")

@@ -1,8 +1,10 @@
 """An experiment with everything that it refers to resolved."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property
+from typing import Self
 
 from ab_assets.config.calendar import Calendar, days_from
 from ab_assets.config.experiments import ExperimentConfig
@@ -20,6 +22,14 @@ class Experiment:
     spec: ExperimentConfig
     config: Config
     metrics: dict[str, Metric]  # goals, then guardrails, then the rest
+    region: str | None = None  # whose rows it is read from
+
+    def in_region(self, region: str) -> Self:
+        return replace(self, region=region)
+
+    def own_unit(self, table: str) -> str | None:
+        """The column to take ids from, where the experiment's unit is not the table's."""
+        return None
 
     @property
     def variants(self) -> list[str]:
@@ -47,8 +57,13 @@ class Experiment:
         return {metric.fingerprint: metric for metric in self.metrics.values()}
 
     @cached_property
+    def measure_keys(self) -> dict[Measure, str]:
+        """Each measure, with a key of `ab.yaml` that asks for it."""
+        return {measure: f"metrics.{name}" for name, metric in self.metrics.items() for measure in metric.measures}
+
+    @cached_property
     def measures(self) -> list[Measure]:
-        return list(dict.fromkeys(measure for metric in self.metrics.values() for measure in metric.measures))
+        return list(self.measure_keys)
 
     @cached_property
     def tables(self) -> list[str]:
@@ -82,6 +97,14 @@ class Experiment:
             return date.min
         return self.calendar.day_of(self.calendar.start_of(entry_day) + min(measure.span[0], 0))
 
+    def first_days_read(self, measures: Iterable[Measure]) -> dict[str, date]:
+        """The tables that these measures depend on, each with the earliest day whose rows matter."""
+        firsts = {ASSIGNMENTS: self.spec.start}
+        for measure in measures:
+            first = self.first_day_read(measure, self.spec.start)
+            firsts[measure.table] = min(firsts.get(measure.table, first), first)
+        return firsts
+
     def role(self, metric: str) -> str | None:
         return "goal" if metric in self.spec.goals else "guardrail" if metric in self.spec.guardrails else None
 
@@ -101,8 +124,7 @@ class Experiment:
         """Of all that decides a scorecard, given the parcels."""
         spec = self.spec
         metrics = [(m.name, m.fingerprint, m.spec.at, m.spec.cap, m.spec.better) for m in self.metrics.values()]
-        looks = (self.last_day, spec.planned_units)
-        return fingerprint(self.fingerprint, metrics, spec.goals, spec.guardrails, looks, self.regions)
+        return fingerprint(self.fingerprint, metrics, spec.decision, self.last_day, self.regions)
 
 
 def build_experiments(config: Config) -> dict[str, Experiment]:

@@ -19,7 +19,7 @@ KINDS: dict[str, type[Metric]] = {
     "ratio": Ratio,
     "percentile": Percentile,
 }
-_COMMON_KEYS = {"kind", "source", "where", "window", "better"}
+_COMMON_KEYS = {"kind", "source", "where", "window", "better", "description"}
 
 
 def build_metrics(config: Config) -> dict[str, Metric]:

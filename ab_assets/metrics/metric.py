@@ -128,7 +128,8 @@ class Metric(ABC):
 
 def _written(value: object) -> str:
     if isinstance(value, MeasureConfig):
-        keys = sorted((key for key in type(value).model_fields if key in value.model_fields_set), key="kind".__ne__)
+        given = value.model_fields_set - {"description"}
+        keys = sorted((key for key in type(value).model_fields if key in given), key="kind".__ne__)
         return "{" + ", ".join(f"{key}: {_written(getattr(value, key))}" for key in keys) + "}"
     if isinstance(value, tuple):
         return f"[{', '.join(map(_written, value))}]"

@@ -36,6 +36,7 @@ class ShardJob:
     shards: int
     resume: dict[Measure, tuple[date, Path]] = field(default_factory=dict)
     save: dict[Measure, Path] = field(default_factory=dict)
+    other_assignments: Blocks = field(default_factory=dict)  # of other experiments, and from before the start
 
 
 def tally_shard(job: ShardJob) -> dict[date, Tally] | str:
