@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ab_assets.config.layout import Layout
 from ab_assets.config.loader import load_config
 from ab_assets.config.models import GLOBAL, Config
 from ab_assets.config.names import unknown_name
-from ab_assets.config.yaml_tree import YamlTree
+from ab_assets.config.yaml_tree import KeyPath, YamlTree
 from ab_assets.errors import InputError
 from ab_assets.metrics.experiment import Experiment, build_experiments
 from ab_assets.metrics.kinds import metric_problems
@@ -32,6 +32,7 @@ class Host:
     layout: Layout
     experiments: dict[str, Experiment]
     scope: str | None  # a region, `global`, or None for everything
+    faults: dict[KeyPath, str] = field(default_factory=dict)  # what was left out of `config` for a mistake, and why
 
     @classmethod
     def load(cls, path: str | os.PathLike[str] | None = None, scope: str | None = None) -> Host:

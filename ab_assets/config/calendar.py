@@ -4,11 +4,20 @@ import time
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
+from functools import cache
+from importlib.resources import files
 from zoneinfo import ZoneInfo
 
 ONE_DAY = timedelta(days=1)
 _MICROSECOND = timedelta(microseconds=1)
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+@cache
+def zone_info(name: str) -> ZoneInfo:
+    """The zone from the tzdata package, which agrees with DuckDB where the system's files may be older."""
+    with files("tzdata.zoneinfo").joinpath(name).open("rb") as file:
+        return ZoneInfo.from_file(file, name)
 
 
 def now() -> int:
@@ -40,14 +49,14 @@ class Calendar:
     zone: str
 
     def start_of(self, day: date) -> int:
-        return microseconds(datetime(day.year, day.month, day.day, tzinfo=ZoneInfo(self.zone)) - _EPOCH)
+        return microseconds(datetime(day.year, day.month, day.day, tzinfo=zone_info(self.zone)) - _EPOCH)
 
     def end_of(self, day: date) -> int:
         """The first instant that is no longer in the day."""
         return self.start_of(day + ONE_DAY)
 
     def day_of(self, instant: int) -> date:
-        return (_EPOCH + instant * _MICROSECOND).astimezone(ZoneInfo(self.zone)).date()
+        return (_EPOCH + instant * _MICROSECOND).astimezone(zone_info(self.zone)).date()
 
     def last_due(self, due: timedelta, instant: int) -> date:
         """The latest day whose data should have arrived by then."""

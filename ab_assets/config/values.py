@@ -1,9 +1,9 @@
 """The small types that keys of `ab.yaml` take. The loader hands over every scalar as the text that was typed."""
 
 import re
-import zoneinfo
 from collections.abc import Callable
 from datetime import date, timedelta
+from importlib.resources import files
 from pathlib import PurePosixPath
 from typing import Annotated, Any, Literal
 
@@ -61,11 +61,9 @@ def _day(text: object) -> date:
 
 
 def _zone(name: str) -> str:
-    try:
-        zoneinfo.ZoneInfo(name)
-    except (zoneinfo.ZoneInfoNotFoundError, ValueError, OSError):
-        hint = did_you_mean(name, zoneinfo.available_timezones())
-        raise ValueError(f"write a zone such as UTC or Europe/Berlin.{hint}") from None
+    zones = files("tzdata").joinpath("zones").read_text().split()
+    if name not in zones:
+        raise ValueError(f"write a zone such as UTC or Europe/Berlin.{did_you_mean(name, zones)}")
     return name
 
 
