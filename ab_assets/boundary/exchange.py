@@ -64,26 +64,38 @@ class Exchange:
             documents.write(self._receipts_path(name), {"experiment": name, "merged": merged})
         return changed
 
-    def expire(self, experiment: Experiment, region: str, parcel_ids: dict[str, str | None]) -> None:
-        """Deletes the distributions of those parcels that were merged longer than `hold` ago."""
+    def expire(
+        self, experiment: Experiment, region: str, parcel_ids: dict[str, str | None], *, dry_run: bool = False
+    ) -> bool:
+        """Deletes the distributions of those parcels that were merged longer than `hold` ago. True if there are any."""
         receipts = self.receipts(experiment.name)
         merged_by = now() - microseconds(experiment.config.hold)
-        for path in self.parcel_folder(region, experiment.name).glob("*.distributions.json"):
-            day = path.name.partition(".")[0]
-            if is_merged(receipts, region, day, parcel_ids.get(day)) and receipts[day]["at"] <= merged_by:
-                path.unlink(missing_ok=True)
+        held = {
+            path.name.partition(".")[0]: path
+            for path in self.parcel_folder(region, experiment.name).glob("*.distributions.json")
+        }
+        merged = [day for day in held if is_merged(receipts, region, day, parcel_ids.get(day))]
+        return _delete([held[day] for day in merged if receipts[day]["at"] <= merged_by], dry_run)
 
-    def expire_abandoned(self, config: Config, experiments: dict[str, Experiment]) -> None:
+    def expire_abandoned(self, config: Config, experiments: dict[str, Experiment], *, dry_run: bool = False) -> bool:
         """A region or experiment that has left the config will never be merged, so `hold` counts from the export."""
         current = {
             self.parcel_folder(region, name)
             for name, experiment in experiments.items()
             for region in experiment.regions
         }
-        for folder in set(self.folder.glob("*/*/")) - current:
-            for path in folder.glob("*.distributions.json"):
-                if path.stat().st_mtime_ns // 1000 <= now() - microseconds(config.hold):
-                    path.unlink(missing_ok=True)
+        held = [
+            path for folder in set(self.folder.glob("*/*/")) - current for path in folder.glob("*.distributions.json")
+        ]
+        return _delete(
+            [path for path in held if path.stat().st_mtime_ns // 1000 <= now() - microseconds(config.hold)], dry_run
+        )
+
+
+def _delete(paths: list[Path], dry_run: bool) -> bool:
+    for path in () if dry_run else paths:
+        path.unlink(missing_ok=True)
+    return bool(paths)
 
 
 def is_merged(receipts: dict[str, Document], region: str, day: date | str, parcel_id: str | None) -> bool:

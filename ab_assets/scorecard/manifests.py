@@ -14,6 +14,8 @@ class Listing:
     definition: str
     metrics: list[str]
     parcels: dict[date, str | None]  # the days that the region has; None where the parcel is yet to be made
+    problems: list[str]  # what stops the experiment in the region
+    waiting: str | None  # why the region lacks a day that is overdue
 
     def mismatch(self, experiment: Experiment) -> str | None:
         if self.definition != experiment.fingerprint:
@@ -50,6 +52,8 @@ def read_manifest(exchange: Exchange, region: str, newest_seen: int) -> Manifest
                 entry["definition"],
                 entry["metrics"],
                 {date.fromisoformat(day): parcel for day, parcel in entry["parcels"].items()},
+                [str(problem) for problem in entry.get("problems", [])],
+                entry.get("waiting"),
             )
             for name, entry in written["experiments"].items()
         }
