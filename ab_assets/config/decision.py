@@ -2,18 +2,47 @@
 
 from __future__ import annotations
 
-from pydantic import Field
+from pydantic import Field, ValidationInfo, field_validator
 
 from ab_assets.config.section import Section
-from ab_assets.config.values import (
-    Names,
-)
+from ab_assets.config.values import Name, Names, Share
+
+DEFAULT_ALPHA = 0.05
+LOWEST_ALPHA, HIGHEST_ALPHA = 0.0001, 0.5
 
 
 class DecisionConfig(Section):
     goals: Names = Field((), description="Metrics that must improve for `ship`.")
-    guardrails: Names = Field((), description="Metrics that must not get worse.")
-    planned_units: int = Field(10_000, ge=1, description="The size at which the sequential test is sharpest.")
+    guardrails: Names = Field((), description="Metrics that must be clear of harm for `ship`.")
+    margins: dict[Name, Share] = Field(
+        default_factory=dict,
+        description="For a guardrail, the harm that would be acceptable, relative to the control, such as 3%.",
+    )
+    alpha: Share = Field(
+        DEFAULT_ALPHA, description="The chance of a false verdict over all looks: half for `ship`, half for `stop`."
+    )
+    planned_units: int | None = Field(
+        None,
+        ge=1,
+        description="The size at which the always-valid test is sharpest. Default: 14 times the first day's units.",
+    )
+
+    @field_validator("margins")
+    @classmethod
+    def _of_guardrails(cls, margins: dict[str, float], info: ValidationInfo) -> dict[str, float]:
+        for metric in margins:
+            if metric not in info.data.get("guardrails", margins):
+                raise ValueError(f"`{metric}` is not a guardrail. Add it to `guardrails`, or remove its margin")
+        return margins
+
+    @field_validator("alpha")
+    @classmethod
+    def _within_reason(cls, alpha: float) -> float:
+        if not LOWEST_ALPHA <= alpha <= HIGHEST_ALPHA:
+            raise ValueError(
+                f"write the chance of a false verdict, from {LOWEST_ALPHA} to {HIGHEST_ALPHA}, such as 0.05"
+            )
+        return alpha
 
     @property
     def decision(self) -> tuple[object, ...]:

@@ -1,69 +1,99 @@
 """The one analysis: of all regions' parcels for the global scorecard, of one for a regional one."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 from ab_assets.boundary.parcel import Parcel, Tally
 from ab_assets.config.models import GLOBAL
-from ab_assets.documents import Document
 from ab_assets.metrics.experiment import Experiment
+from ab_assets.scorecard.card import Card, Levels, RegionEffect, RegionVerdict, Result
+from ab_assets.scorecard.cautions import verdict_cautions
 from ab_assets.scorecard.health import health_of
-from ab_assets.scorecard.pairs import merged
-from ab_assets.scorecard.results import results_of
-from ab_assets.scorecard.verdict import levels, outcome, verdict_of
+from ab_assets.scorecard.history import Past
+from ab_assets.scorecard.pairs import merged, pairs_of
+from ab_assets.scorecard.results import Tested, results_of
+from ab_assets.scorecard.schedule import Look
+from ab_assets.scorecard.verdict import decide
 from ab_assets.stats.chi_square import heterogeneity_p
 
-_OF_A_REGION = ("control", "treatment", "diff", "se", "p", "low", "high", "lift", "lift_low", "lift_high", "outcome")
+
+class _Analysis(NamedTuple):
+    card: Card
+    tested: list[Tested]  # one for each of its results
 
 
-def regional_scorecard(experiment: Experiment, parcel: Parcel, *, segments: bool = True) -> Document:
-    return _scorecard(experiment, [parcel], merged(experiment, [parcel]), parcel.region, segments)
+def regional_scorecard(experiment: Experiment, parcel: Parcel, past: Past | None = None) -> Card:
+    """Without `past`, the day is taken as the first look."""
+    past = past or Past()
+    card = _analyse(experiment, [parcel], merged(experiment, [parcel]), parcel.region, past).card
+    return _with_cautions(card, past)
 
 
-def global_scorecard(experiment: Experiment, parcels: Sequence[Parcel], tally: Tally) -> Document:
+def global_scorecard(experiment: Experiment, parcels: Sequence[Parcel], tally: Tally, past: Past) -> Card:
     """`tally` is the parcels, merged."""
-    card = _scorecard(experiment, parcels, tally, GLOBAL, segments=True)
-    included = [parcel for parcel in parcels if parcel.tally]
+    card = _analyse(experiment, parcels, tally, GLOBAL, past).card
     alone = {
-        parcel.region: regional_scorecard(experiment, parcel, segments=False) for parcel in included if parcels[1:]
+        parcel.region: _analyse(
+            experiment, [parcel], parcel.tally, parcel.region, past.regions.get(parcel.region, Past()), segments=False
+        )
+        for parcel in parcels
+        if parcel.tally and len(parcels) > 1
     }
-    card["by_region"] = [
-        {
-            "region": region,
-            "units": own["units"],
-            "verdict": own["verdict"],
-            "differs": own["verdict"] != card["verdict"],
-        }
+    verdicts = [
+        RegionVerdict(region, own.card.units, own.card.verdict, differs=own.card.verdict != card.verdict)
         for region, own in alone.items()
     ]
-    for place, result in enumerate(card["results"]):
-        if result["segment"] is None:  # these come first, in the same order in every scorecard
-            effects = {region: own["results"][place] for region, own in alone.items()}
-            result["by_region"] = [
-                {"region": region, **{key: effect[key] for key in _OF_A_REGION}} for region, effect in effects.items()
-            ]
-            result["p_regions_differ"] = heterogeneity_p([(e["diff"], e["se"]) for e in effects.values() if e["se"]])
-    return card
+    whole = [
+        _with_regions(result, {region: own.tested[place] for region, own in alone.items()})
+        for place, result in enumerate(card.whole)
+    ]
+    return _with_cautions(replace(card, by_region=verdicts, results=whole + card.results[len(whole) :]), past)
 
 
-def _scorecard(experiment: Experiment, parcels: Sequence[Parcel], tally: Tally, scope: str, segments: bool) -> Document:
-    day = parcels[0].day
-    health, results = health_of(experiment, parcels, tally), results_of(experiment, parcels, tally, segments=segments)
-    passing, of_others = levels(experiment, day), levels(experiment, day, deciding=False)
-    for result in results:
-        result["outcome"] = outcome(result, passing if result["role"] else of_others)
-    verdict, reason = verdict_of(experiment, day, health, results)
-    return {
-        "experiment": experiment.name,
-        "day": str(day),
-        "scope": scope,
-        "regions": [parcel.region for parcel in parcels if parcel.tally],
-        "start": str(experiment.spec.start),
-        "end": experiment.last_day and str(experiment.last_day),
-        "units": dict(zip(experiment.variants, tally.units, strict=True)),
-        "weights": experiment.spec.variants,
-        "verdict": verdict,
-        "reason": reason,
-        "levels": vars(passing),
-        "health": health,
-        "results": results,
-    }
+def _with_regions(result: Result, regions: dict[str, Tested]) -> Result:
+    effects = [RegionEffect(region=region, **own.result.figures()) for region, own in regions.items()]
+    ratios = [ratio for own in regions.values() if own.contrast and (ratio := own.contrast.log_ratio)]
+    return replace(result, by_region=effects, p_regions_differ=heterogeneity_p(ratios))
+
+
+def _with_cautions(card: Card, past: Past) -> Card:
+    return replace(card, cautions=[*verdict_cautions(card, past), *card.cautions])
+
+
+def _analyse(
+    experiment: Experiment, parcels: Sequence[Parcel], tally: Tally, scope: str, past: Past, *, segments: bool = True
+) -> _Analysis:
+    look, spec = Look(experiment, parcels[0].day), experiment.spec
+    health = health_of(experiment, parcels, tally)
+    tested = results_of(look, pairs_of(experiment, parcels, tally, segments=segments), past)
+    deciding = [own.result for own in tested if own.result.role and not own.result.segment]
+    decision = decide(look, health, deciding)
+    card = Card(
+        experiment=experiment.name,
+        day=str(look.day),
+        scope=scope,
+        regions=[parcel.region for parcel in parcels if parcel.tally],
+        start=str(spec.start),
+        end=str(experiment.last_day) if experiment.last_day else None,
+        units=dict(zip(experiment.variants, tally.units, strict=True)),
+        weights=spec.variants,
+        verdict=decision.verdict,
+        reason=decision.reason,
+        winner=decision.winner,
+        arms=decision.arms,
+        alpha=spec.alpha,
+        rule=look.rule,
+        look=look.number,
+        looks=look.planned,
+        levels=_levels(look, deciding),
+        health=health,
+        results=[own.result for own in tested],
+    )
+    return _Analysis(card, tested)
+
+
+def _levels(look: Look, deciding: Sequence[Result]) -> Levels:
+    if look.rule == "always_valid":
+        return Levels(min((2 * look.budgets(result.metric).worse for result in deciding), default=0.0), 0.0)
+    return Levels(0.0, min((result.threshold for result in deciding if result.threshold is not None), default=0.0))

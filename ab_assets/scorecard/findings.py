@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass
 
 from ab_assets.documents import Document
+from ab_assets.scorecard.card import Card, Result
 
 PRECISION = 1e-9
 _SAME_VALUE = 1e-6  # nearer than other rows would bring it, and no nearer than 32-bit floats do
@@ -33,11 +34,10 @@ class Validation:
         return {"ok": not self.findings, "checked": self.checked, "findings": list(map(asdict, self.findings))}
 
 
-def _paired(ours: Document, theirs: Document) -> Iterator[tuple[str, Document, Document]]:
-    def named(card: Document) -> dict[str, Document]:
+def _paired(ours: Card, theirs: Card) -> Iterator[tuple[str, Result, Result]]:
+    def named(card: Card) -> dict[str, Result]:
         return {
-            f"`{r['metric']}` for {r['variant']}" + (f" in segment {r['segment']}" if r["segment"] else ""): r
-            for r in card["results"]
+            f"`{r.metric}` for {r.variant}" + (f" in segment {r.segment}" if r.segment else ""): r for r in card.results
         }
 
     other = named(theirs)
@@ -51,25 +51,25 @@ def _gap(ours: float | None, theirs: float | None, floor: float = 0.0) -> float:
     return (ours - theirs) / (max(abs(theirs), floor) or abs(ours) or 1.0)
 
 
-def _arm_gaps(ours: Document, theirs: Document, figure: str) -> list[float]:
+def _arm_gaps(ours: Result, theirs: Result, figure: str) -> list[float]:
     # A value near 0 is judged against its own error, since any difference would be huge beside the value.
-    arms = [(ours[arm], theirs[arm]) for arm in ("control", "treatment")]
-    return [_gap(a[figure], b[figure], (b["se"] or 0.0) if figure == "value" else 0.0) for a, b in arms]
+    arms = (ours.control, theirs.control), (ours.treatment, theirs.treatment)
+    return [_gap(getattr(a, figure), getattr(b, figure), (b.se or 0.0) if figure == "value" else 0.0) for a, b in arms]
 
 
-def precision_findings(region: str, split: Document, whole: Document, what: str) -> list[Finding]:
+def precision_findings(region: str, split: Card, whole: Card, what: str) -> list[Finding]:
     """The largest difference, if it is more than rounding. `what` ends the sentence."""
-    gaps = [(_gap(sum(split["units"].values()), sum(whole["units"].values())), "the number of units")]
-    gaps.append((_gap(len(split["results"]), len(whole["results"])), "the number of results"))
-    counted = (name for name, check in whole["health"].items() if "count" in check)
-    gaps += [(_gap(split["health"][name]["count"], whole["health"][name]["count"]), name) for name in counted]
+    gaps = [(_gap(sum(split.units.values()), sum(whole.units.values())), "the number of units")]
+    gaps.append((_gap(len(split.results), len(whole.results)), "the number of results"))
+    counted = (name for name, check in whole.health.items() if "count" in check)
+    gaps += [(_gap(split.health[name]["count"], whole.health[name]["count"]), name) for name in counted]
     for name, ours, theirs in _paired(split, whole):
         gaps += [
             (gap, f"the {key} of {name}") for key in ("units", "value", "sd") for gap in _arm_gaps(ours, theirs, key)
         ]
-        gaps.append((_gap(ours["z"], theirs["z"], 1.0), f"the z of {name}"))
+        gaps.append((_gap(ours.z, theirs.z, 1.0), f"the z of {name}"))
         # Far out in the tail, p magnifies any error in z by z squared.
-        gaps.append((_gap(ours["p"], theirs["p"]) / max((theirs["z"] or 0) ** 2, 1), f"the p of {name}"))
+        gaps.append((_gap(ours.p, theirs.p) / max((theirs.z or 0) ** 2, 1), f"the p of {name}"))
     gap, figure = max(gaps, key=lambda pair: abs(pair[0]))
     if abs(gap) <= PRECISION:
         return []
@@ -80,8 +80,8 @@ def precision_findings(region: str, split: Document, whole: Document, what: str)
 class Sides:
     """Each region's scorecard, from its own pipeline and from the copy's units with its tag."""
 
-    ours: dict[str, Document]
-    copy: dict[str, Document]
+    ours: dict[str, Card]
+    copy: dict[str, Card]
     summarised: frozenset[str]  # regions that send summaries, which need not supply every metric
 
     def sizes(self, region: str) -> tuple[int, int]:
@@ -99,12 +99,12 @@ class Sides:
         return region if shift > 1e-3 else None
 
 
-def size_of(card: Document) -> int:
-    return int(sum(card["units"].values()))
+def size_of(card: Card) -> int:
+    return sum(card.units.values())
 
 
-def _z(result: Document) -> float:
-    return float(result["diff"] / result["se"]) if result["se"] else 0.0
+def _z(result: Result) -> float:
+    return result.diff / result.se if result.diff and result.se else 0.0
 
 
 def count_findings(sides: Sides, untagged: int, tolerance: float) -> Iterator[Finding]:
@@ -155,32 +155,32 @@ def value_findings(sides: Sides, tolerances: Tolerances) -> Iterator[Finding]:
             continue
         worst: dict[str, Finding] = {}
         for _, ours, theirs in _paired(sides.ours[region], sides.copy[region]):
-            unsupplied = region in sides.summarised and ours["control"]["value"] is None
+            unsupplied = region in sides.summarised and ours.control.value is None
             if not unsupplied and (found := _value_finding(region, ours, theirs, tolerances)):
-                worst[ours["metric"]] = max(worst.get(ours["metric"], found), found, key=lambda f: abs(f.size or 0))
+                worst[ours.metric] = max(worst.get(ours.metric, found), found, key=lambda f: abs(f.size or 0))
         yield from worst.values()
 
 
-def _value_finding(region: str, ours: Document, theirs: Document, tolerances: Tolerances) -> Finding | None:
+def _value_finding(region: str, ours: Result, theirs: Result, tolerances: Tolerances) -> Finding | None:
     gaps = {figure: max(_arm_gaps(ours, theirs, figure), key=abs) for figure in ("units", "value", "sd")}
     limits = {"units": tolerances.counts, "value": tolerances.values, "sd": tolerances.values}
     figure = next((figure for figure, gap in gaps.items() if abs(gap) > limits[figure]), None)
     same_values = abs(gaps["value"]) < _SAME_VALUE and not gaps["units"]
     kind, cause = "drift", "The two pipelines probably filter, drop or convert rows differently"
-    if figure == "sd" and same_values and ours["kind"] != "percentile":
+    if figure == "sd" and same_values and ours.kind != "percentile":
         kind, cause = "precision", "Its values agree, so its variance probably comes from raw sums of squares"
     elif not figure and same_values and gaps["value"] and abs(_z(ours) - _z(theirs)) > tolerances.z:
-        figure, gaps["diff"] = "diff", _gap(ours["diff"], theirs["diff"], theirs["se"] or 0.0)
+        figure, gaps["diff"] = "diff", _gap(ours.diff, theirs.diff, theirs.se or 0.0)
         kind, cause = "precision", "Its values agree to six digits, so they are probably rounded, as 32-bit floats are"
     if not figure:
         return None
-    found = f"In {region}, the {figure} of `{ours['metric']}` is {gaps[figure]:+.1%} off the copy's"
-    if theirs["control"]["value"] is not None and ours["control"]["value"] is None:
-        found = f"In {region}, `{ours['metric']}` has no value, though the copy gives it one"
+    found = f"In {region}, the {figure} of `{ours.metric}` is {gaps[figure]:+.1%} off the copy's"
+    if theirs.control.value is not None and ours.control.value is None:
+        found = f"In {region}, `{ours.metric}` has no value, though the copy gives it one"
     return Finding(kind, region, f"{found}. {cause}.", gaps[figure])
 
 
-def decision_findings(merged: Document, copy: Document, sides: Sides, tolerances: Tolerances) -> Iterator[Finding]:
+def decision_findings(merged: Card, copy: Card, sides: Sides, tolerances: Tolerances) -> Iterator[Finding]:
     """The guardrail check, then the sensitivity check."""
     pairs = {name: (ours, theirs) for name, ours, theirs in _paired(merged, copy)}
     shifts = {name: _z(ours) - _z(theirs) for name, (ours, theirs) in pairs.items()}
@@ -190,14 +190,14 @@ def decision_findings(merged: Document, copy: Document, sides: Sides, tolerances
         blame = f" Most of the difference comes from {region}." if region else ""
         return Finding(kind, region, f"{message}.{blame}", max(map(shifts.__getitem__, names), key=abs, default=None))
 
-    if merged["verdict"] != copy["verdict"]:
-        deciding = [name for name, (ours, _) in pairs.items() if ours["role"]]
-        verdicts = f"The merged verdict is {merged['verdict']}, and the copy's is {copy['verdict']}"
+    if merged.verdict != copy.verdict:
+        deciding = [name for name, (ours, _) in pairs.items() if ours.role]
+        verdicts = f"The merged verdict is {merged.verdict}, and the copy's is {copy.verdict}"
         yield finding("decision", deciding, verdicts)
     for name, (ours, theirs) in pairs.items():
-        if ours["role"] and ours["outcome"] != theirs["outcome"]:
-            outcomes = [result["outcome"] or "not significant" for result in (ours, theirs)]
+        if ours.role and ours.outcome != theirs.outcome:
+            outcomes = [result.outcome or "not significant" for result in (ours, theirs)]
             yield finding("decision", [name], f"{name} is {outcomes[0]} when merged, and {outcomes[1]} in the copy")
-        if ours["z"] is not None and theirs["z"] is not None and abs(shifts[name]) > tolerances.z:
-            moves = f"z moves from {theirs['z']:.2f} to {ours['z']:.2f}, p from {theirs['p']:.2g} to {ours['p']:.2g}"
+        if ours.z is not None and theirs.z is not None and abs(shifts[name]) > tolerances.z:
+            moves = f"z moves from {theirs.z:.2f} to {ours.z:.2f}, p from {theirs.p:.2g} to {ours.p:.2g}"
             yield finding("sensitivity", [name], f"From the copy to the merge, for {name}, {moves}")

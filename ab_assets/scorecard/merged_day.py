@@ -11,6 +11,8 @@ from ab_assets.documents import Document
 from ab_assets.errors import InputError
 from ab_assets.metrics.experiment import Experiment
 from ab_assets.scorecard.analysis import global_scorecard
+from ab_assets.scorecard.card import Card
+from ab_assets.scorecard.history import History
 from ab_assets.scorecard.manifests import run_again
 from ab_assets.scorecard.pairs import merged
 from ab_assets.scorecard.posteriors import batches_to_fit
@@ -36,7 +38,8 @@ def merge_day(
     """Analyses the regions' deliveries together. Raises `InputError` if one is not what its manifest says."""
     parcels = [_opened(experiment, day, region, delivery) for region, delivery in deliveries.items()]
     tally = merged(experiment, parcels)
-    card = global_scorecard(experiment, parcels, tally)
+    history = History(experiment, lambda day: Card.from_dict(stored) if (stored := earlier(day)) else None)
+    card = global_scorecard(experiment, parcels, tally, history.before(day)).to_dict()
     return MergedDay(card, batches_to_fit(experiment, tally, card))
 
 

@@ -1,82 +1,130 @@
-"""The decision, and its reason. It allows for daily looks and for the number of goals, guardrails and arms."""
+"""The verdict of each treatment and of the experiment, with their reasons."""
 
-from dataclasses import dataclass
-from datetime import date
+from collections.abc import Iterable, Sequence
+from datetime import timedelta
+from typing import NamedTuple
 
+from ab_assets import figures
 from ab_assets.documents import Document
-from ab_assets.metrics.experiment import Experiment
-
-LEVEL = 0.05
-DAILY_LOOKS_SHARE = 0.3  # of LEVEL; the rest is for the fixed-horizon test on the last day. See docs/methods.md.
-
-
-@dataclass(frozen=True)
-class Levels:
-    """What one result's p-values must fall below."""
-
-    sequential: float
-    fixed: float
-
-    def passed_by(self, result: Document) -> bool:
-        return result["p"] is not None and (result["p_sequential"] < self.sequential or result["p"] < self.fixed)
+from ab_assets.scorecard.card import ArmVerdict, Result, Verdict
+from ab_assets.scorecard.results import is_constant, looks_worse
+from ab_assets.scorecard.schedule import Look
 
 
-def levels(
-    experiment: Experiment, day: date, daily_share: float = DAILY_LOOKS_SHARE, *, deciding: bool = True
-) -> Levels:
-    """Goals and guardrails share the error budget among themselves. Any other metric shares it with all."""
-    metrics = {*experiment.spec.goals, *experiment.spec.guardrails} if deciding else experiment.metrics
-    level = LEVEL / (max(len(metrics), 1) * _treatments(experiment))
-    if experiment.last_day == experiment.spec.start:  # the only look
-        return Levels(0, level)
-    daily = level * daily_share
-    return Levels(daily, level - daily if day == experiment.last_day else 0)
+class Decision(NamedTuple):
+    verdict: Verdict
+    reason: str
+    winner: str | None
+    arms: dict[str, ArmVerdict]
 
 
-def _treatments(experiment: Experiment) -> int:
-    """An arm of weight 0 is switched off: it takes none of the error budget, and cannot hold back a `stop`."""
-    return max(sum(weight > 0 for weight in experiment.weights[1:]), 1)
-
-
-def outcome(result: Document, levels: Levels) -> str | None:
-    """`better` or `worse` where the difference is significant."""
-    if result["segment"] or not levels.passed_by(result):
-        return None
-    return "better" if (result["diff"] > 0) == (result["better"] == "higher") else "worse"
-
-
-def verdict_of(
-    experiment: Experiment, day: date, health: dict[str, Document], results: list[Document]
-) -> tuple[str, str]:
+def decide(look: Look, health: dict[str, Document], results: Sequence[Result]) -> Decision:
+    """`results` are the goals and guardrails, for all units."""
+    variants = look.experiment.variants[1:]
     if faults := [check["message"] for name, check in health.items() if not check["ok"] and name != "withheld"]:
-        return "unhealthy", f"The numbers cannot be trusted: {'; '.join(faults)}."
-    deciding = [result for result in results if result["role"]]
-    worse = [result for result in deciding if result["outcome"] == "worse"]
-    harmful = {result["variant"] for result in worse}
-    if len(harmful) == _treatments(experiment):
-        return "stop", f"{_changes(worse)}."
-    gains = [r for r in deciding if r["role"] == "goal" and r["outcome"] == "better" and r["variant"] not in harmful]
-    if gains:
-        return "ship", f"{_changes(gains)}, and no goal or guardrail is worse there."
-    if not experiment.spec.goals:
-        found = "The experiment names no goals, and no guardrail rules it out"
-    elif harmful:
-        found = f"{_changes(worse)}, and no goal is significantly better elsewhere"
-    else:
-        found = "No goal is significantly better, and no goal or guardrail is worse"
-    if day == experiment.last_day:
-        return "inconclusive", f"{found}."
-    return "wait", f"{found}, so far" + (f"; it runs until {experiment.last_day}." if experiment.last_day else ".")
+        unhealthy = ArmVerdict("unhealthy", f"The numbers cannot be trusted: {'; '.join(faults)}.")
+        return Decision(unhealthy.verdict, unhealthy.reason, None, dict.fromkeys(variants, unhealthy))
+    own = {variant: [result for result in results if result.variant == variant] for variant in variants}
+    arms = {variant: _of_arm(look, variant, own[variant]) for variant in variants}
+    if shipping := [variant for variant in variants if arms[variant].verdict == "ship"]:
+        winner = max(shipping, key=lambda variant: own[variant][0].direction * (own[variant][0].diff or 0))
+        return Decision("ship", arms[winner].reason, winner, arms)
+    stopped = [variant for variant in look.treatments if arms[variant].verdict == "stop"]
+    harm = "; in ".join(f"{variant}, {changes(_worse(own[variant]))}" for variant in stopped)
+    if stopped and stopped == look.treatments:
+        return Decision("stop", f"In {harm}.", None, arms)
+    held = [variant for variant in look.treatments if variant not in stopped and _gains(own[variant])]
+    if held:
+        return Decision(arms[held[0]].verdict, " ".join(arms[variant].reason for variant in held), None, arms)
+    found = f"In {harm}, and no goal is significantly better elsewhere" if stopped else _no_gain(look, results)
+    undecided = _undecided(look, found)
+    return Decision(undecided.verdict, undecided.reason, None, arms)
 
 
-def _changes(results: list[Document]) -> str:
-    by_variant: dict[str, list[str]] = {}
-    for result in results:
-        size = f"{result['diff']:+.3g}" if result["lift"] is None else f"{result['lift']:+.1%}"
-        by_variant.setdefault(result["variant"], []).append(f"{result['metric']} ({size})")
-    word = results[0]["outcome"]
-    clauses = (
-        f"{variant}, {' and '.join(metrics)} {'is' if len(metrics) == 1 else 'are'} significantly {word}"
-        for variant, metrics in by_variant.items()
+def _of_arm(look: Look, variant: str, results: Sequence[Result]) -> ArmVerdict:
+    if variant not in look.treatments:
+        return ArmVerdict("inconclusive", f"{variant} has a weight of 0, so it is not tested.")
+    if worse := _worse(results):
+        return ArmVerdict("stop", f"In {variant}, {changes(worse)}.")
+    gains = _gains(results)
+    if not gains:
+        return _undecided(look, _no_gain(look, results))
+    found = f"In {variant}, {changes(gains)}"
+    guardrails = [result for result in results if result.clear is not None]
+    if unclear := [_why_unclear(look, result) for result in guardrails if not result.clear]:
+        return ArmVerdict("inconclusive" if look.is_last else "wait", f"{found}, but {'; '.join(unclear)}.")
+    if not guardrails:
+        return ArmVerdict("ship", f"{found}, and no goal is worse.")
+    return ArmVerdict("ship", f"{found}, and every guardrail is clear: {'; '.join(map(_why_clear, guardrails))}.")
+
+
+def _gains(results: Iterable[Result]) -> list[Result]:
+    return [result for result in results if result.role == "goal" and result.outcome == "better"]
+
+
+def _worse(results: Iterable[Result]) -> list[Result]:
+    return [result for result in results if result.outcome == "worse"]
+
+
+def _no_gain(look: Look, results: Sequence[Result]) -> str:
+    """Never calls a metric "not worse" that could not be tested."""
+    found = "No goal is significantly better" if look.experiment.spec.goals else "The experiment names no goals"
+    tested = [result for result in results if result.variant in look.treatments]
+    if untested := dict.fromkeys(result.metric for result in tested if result.p is None and not is_constant(result)):
+        return f"{found}, and there is no test of {' or '.join(untested)}"
+    return f"{found}, and no goal or guardrail is significantly worse" if tested else found
+
+
+def _undecided(look: Look, found: str) -> ArmVerdict:
+    if look.is_last:
+        return ArmVerdict("inconclusive", f"{found}.")
+    last = look.experiment.last_day
+    return ArmVerdict("wait", f"{found}, so far" + (f"; it runs until {last}." if last else "."))
+
+
+def _why_unclear(look: Look, guardrail: Result) -> str:
+    name = f"the guardrail {guardrail.metric}"
+    constant = is_constant(guardrail)
+    if guardrail.p is None and not constant:
+        why = (guardrail.note or "It has no test.").partition(". ")[0].rstrip(".")
+        return f"{name} cannot be judged ({why[0].lower()}{why[1:]})"
+    if guardrail.margin is not None and not constant:
+        return f"harm to {name} beyond its margin of {_margin(guardrail)} is not ruled out ({_range(guardrail)})"
+    if looks_worse(guardrail):
+        return f"{name} looks worse ({_range(guardrail)})"
+    day = look.experiment.spec.start + timedelta(days=look.clearing - 1)
+    return f"{name} {'has not varied' if constant else 'has no margin'}, so it cannot be clear before {day}"
+
+
+def _why_clear(guardrail: Result) -> str:
+    name = guardrail.metric
+    if is_constant(guardrail):
+        return f"{name} is the same in both arms"
+    if guardrail.margin is not None:
+        return f"{name} is within its margin of {_margin(guardrail)}"
+    worst = guardrail.low if guardrail.direction > 0 else guardrail.high
+    if worst is not None and guardrail.direction * worst >= 0:
+        return f"harm to {name} is ruled out"
+    return f"for {name}, harm up to {size(guardrail.worst_lift, worst)} is not ruled out"
+
+
+def _margin(guardrail: Result) -> str:
+    return f"{100 * (guardrail.margin or 0):g}%"
+
+
+def size(lift: float | None, diff: float | None) -> str:
+    """The lift, or where there is none the difference."""
+    return figures.difference(diff) if lift is None else figures.lift(lift)
+
+
+def _range(result: Result) -> str:
+    lift = None if result.lift_low is None else result.lift
+    return (
+        f"{size(lift, result.diff)}, from {size(result.lift_low, result.low)} to {size(result.lift_high, result.high)}"
     )
-    return "In " + "; in ".join(clauses)
+
+
+def changes(results: Sequence[Result]) -> str:
+    """Names results that have one outcome, as in "revenue (+2.1%) is significantly better"."""
+    named = " and ".join(f"{result.metric} ({size(result.lift, result.diff)})" for result in results)
+    return f"{named} {'is' if len(results) == 1 else 'are'} significantly {results[0].outcome}"

@@ -1,11 +1,12 @@
 """External validation: the merged scorecard against a global copy of the same telemetry."""
 
+from dataclasses import replace
 from datetime import date
 from pathlib import Path
 
-from ab_assets.documents import Document
 from ab_assets.errors import InputError, NotReadyError
 from ab_assets.host import Host
+from ab_assets.scorecard.card import Card
 from ab_assets.scorecard.findings import (
     Finding,
     Sides,
@@ -17,6 +18,7 @@ from ab_assets.scorecard.findings import (
     total_findings,
     value_findings,
 )
+from ab_assets.scorecard.history import History, Past
 from ab_assets.scorecard.merge import Merge
 from ab_assets.validation.global_copy import GlobalCopy, open_copy
 
@@ -36,13 +38,15 @@ def verify_external(host: Host, name: str, folder: Path, column: str, tolerances
         day = max((day for day in state.current if through and day <= through), default=None)
         if day is None:
             raise NotReadyError(f"The copy in {folder} has no complete day on which `{name}` is merged.")
-        findings = _findings(state.store.read(day)["scorecard"], copy, day, tolerances)
+        cards = {own: Card.from_dict(state.store.read(own)["scorecard"]) for own in state.current}
+        # The copy is read for one day, so it takes the merge's earlier looks as its own.
+        findings = _findings(cards[day], History(experiment, cards.get).before(day), copy, day, tolerances)
     lag = f" The copy is complete only through {through}" if day < max(state.current) else ""
     checked = f"the scorecard of {day} against {folder}, whole and for {', '.join(experiment.regions)}"
     return Validation(f"{checked}.{lag}" if lag else checked, findings)
 
 
-def _findings(merged: Document, copy: GlobalCopy, day: date, tolerances: Tolerances) -> list[Finding]:
+def _findings(merged: Card, past: Past, copy: GlobalCopy, day: date, tolerances: Tolerances) -> list[Finding]:
     known, regions = copy.host.config.regions, copy.host.experiment(copy.experiment).regions
     sides = Sides(
         {region: _regional(merged, region) for region in regions},
@@ -51,7 +55,7 @@ def _findings(merged: Document, copy: GlobalCopy, day: date, tolerances: Toleran
     )
     # A region too small to report is left out on both sides.
     left_out = [name for name in known if name not in regions or not any(sides.sizes(name))]
-    whole = copy.scorecard(day, left_out, among=False)
+    whole = copy.scorecard(day, left_out, among=False, past=past)
     untagged = size_of(copy.scorecard(day, list(known), among=False))
     if untagged and not any(map(size_of, sides.copy.values())):
         raise InputError(f"`{copy.column}` in the copy holds none of {', '.join(regions)}. Check --region-column.")
@@ -67,12 +71,12 @@ def _findings(merged: Document, copy: GlobalCopy, day: date, tolerances: Toleran
     return [*findings, *value_findings(sides, tolerances), *decision_findings(merged, whole, sides, tolerances)]
 
 
-def _regional(merged: Document, region: str) -> Document:
+def _regional(merged: Card, region: str) -> Card:
     """A region's side of the global scorecard, which has all that is needed after its distributions have expired."""
-    if region not in merged["regions"]:
-        return {"units": {}, "results": []}
-    if not merged["by_region"]:
+    if region not in merged.regions:
+        return replace(merged, units={}, results=[])
+    if not merged.by_region:
         return merged
-    place = [own["region"] for own in merged["by_region"]].index(region)
-    results = [result | result["by_region"][place] for result in merged["results"] if not result["segment"]]
-    return {"units": merged["by_region"][place]["units"], "results": results}
+    place = [own.region for own in merged.by_region].index(region)
+    results = [replace(result, **result.by_region[place].figures()) for result in merged.whole]
+    return replace(merged, units=merged.by_region[place].units, results=results)

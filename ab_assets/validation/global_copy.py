@@ -13,7 +13,6 @@ from ab_assets.config.layout import Layout
 from ab_assets.config.models import ASSIGNMENTS
 from ab_assets.config.regions import RegionConfig
 from ab_assets.config.values import fold
-from ab_assets.documents import Document
 from ab_assets.errors import InputError
 from ab_assets.host import Host
 from ab_assets.metrics.experiment import build_experiments
@@ -22,6 +21,8 @@ from ab_assets.regional.engines import CORES
 from ab_assets.regional.reader.sql import identifier, literal
 from ab_assets.regional.tally.requests import shards_for
 from ab_assets.scorecard.analysis import regional_scorecard
+from ab_assets.scorecard.card import Card
+from ab_assets.scorecard.history import Past
 from ab_assets.validation.afresh import parcel_afresh
 
 _COPY = "copy"
@@ -65,12 +66,12 @@ class GlobalCopy:
             raise InputError("\n".join(state.problems))
         return state.through
 
-    def scorecard(self, day: date, regions: Sequence[str], *, among: bool) -> Document:
-        """Of the units tagged with those regions, or of those with any other tag."""
+    def scorecard(self, day: date, regions: Sequence[str], *, among: bool, past: Past | None = None) -> Card:
+        """Of the units tagged with those regions, or of those with any other tag. `past` sets its thresholds."""
         region = self._read(self._tagged(regions, among=among))
         inputs = region.inputs[self.experiment]
         parcel = parcel_afresh(region, self.experiment, day, shards_for(inputs, day, CORES))
-        return regional_scorecard(inputs.experiment, parcel)
+        return regional_scorecard(inputs.experiment, parcel, past)
 
     def _tagged(self, regions: Sequence[str], *, among: bool) -> str:
         """Always names the column, so that its absence is noticed."""

@@ -4,7 +4,7 @@ from kit.workspaces import result
 from scipy import integrate, optimize, stats
 from small_trials import MEAN, arms, trial, with_z
 
-from ab_assets.stats.sequential import sequential_p, sequential_reach
+from ab_assets.stats.sequential import sequential_bound, sequential_p
 
 
 def test_at_the_planned_size_the_always_valid_interval_reaches_3_035_errors(tmp_path):
@@ -16,7 +16,7 @@ def test_at_the_planned_size_the_always_valid_interval_reaches_3_035_errors(tmp_
 
 @pytest.mark.parametrize("units", [50, 10_000, 400_000])
 def test_the_always_valid_p_is_one_over_a_mixed_likelihood_ratio(units):
-    z, prior_sd = sequential_reach(units, 10_000), np.sqrt(7.9362 * units / 10_000)
+    z, prior_sd = sequential_bound(units, 10_000), np.sqrt(7.9362 * units / 10_000)
     mixed, _ = integrate.quad(
         lambda mean: stats.norm.pdf(z, mean) * stats.norm.pdf(mean, 0, prior_sd), -30, 30, epsabs=0
     )
