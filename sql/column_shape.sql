@@ -19,7 +19,7 @@ shapes as (
             when regexp_full_match(cell, '[-+]?[0-9]{1,3}(,[0-9]{3})+(\.[0-9]+)?') then 'grouped point'
             when regexp_full_match(cell, '[-+]?[0-9]{1,3}(\.[0-9]{3})+(,[0-9]+)?') then 'grouped comma'
             when try_cast(cell as boolean) is not null then 'boolean'
-            when cell[5] in ('-', '/') and try_cast(cell as timestamp) is not null then 'time'
+            when try_cast(regexp_extract(cell, '^(\d{4}[-/]\d+[-/]\d+)($$|[ T]\d+:\d)', 1) as date) is not null then 'time'
             -- 31/12/2026, 31 Dec 2026 or Dec 31, 2026; but 1.2.10 is a version.
             when regexp_matches(
                 cell, '^(\d\d?[-./]\d\d?[-./]\d{4}|\d\d?/\d\d?/\d\d|\d\d?[- ]\pL{3,9}[- ]\d\d+|\pL{3,9} \d\d?,? \d{4})\b'

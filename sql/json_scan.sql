@@ -2,7 +2,7 @@
 (
     select line
     from read_csv(
-        $path,
+        $path, compression = $compression, hive_partitioning = false,
         auto_detect = false, header = false, columns = {line: 'varchar'},
         delim = chr(1), quote = '', escape = '', encoding = $encoding, strict_mode = false
     )

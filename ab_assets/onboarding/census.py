@@ -16,8 +16,8 @@ from ab_assets.regional.engines import CORES
 from ab_assets.regional.keys import NO_KEY, Keys
 from ab_assets.regional.reader.batches import batches
 from ab_assets.regional.reader.connection import Allowance, sandbox
+from ab_assets.regional.reader.faults import UNREADABLE, unreadable
 from ab_assets.regional.reader.formats import open_file
-from ab_assets.regional.reader.job import UNREADABLE, unreadable
 from ab_assets.regional.reader.plan import Column, TablePlan, label_column
 from ab_assets.regional.reader.query import TIME, FileQuery, names_in
 from ab_assets.regional.store.facts import Rows
@@ -89,4 +89,4 @@ def rows_of(plan: TablePlan, paths: Iterable[Path], memory: int) -> Iterator[Row
                     query.filter += f" and {TIME} is not null" if query.time else ""
                     yield from batches(query, list(plan.columns), _BATCH_ROWS)
         except UNREADABLE as error:
-            raise InputError(unreadable(path, error)) from None
+            raise unreadable(path, error) from None

@@ -7,12 +7,12 @@ from typing import Literal
 
 from ab_assets.config.values import fold
 from ab_assets.errors import InputError
-from ab_assets.regional.reader.column_types import as_text, typed
+from ab_assets.regional.reader.column_types import typed
 from ab_assets.regional.reader.connection import Connection
 from ab_assets.regional.reader.dates import fitting_spellings
-from ab_assets.regional.reader.formats import OpenFile, looks_like_a_value
+from ab_assets.regional.reader.open_files import OpenFile, looks_like_a_value
 from ab_assets.regional.reader.small_tables import opened
-from ab_assets.regional.reader.sql import identifier, literal, literals
+from ab_assets.regional.reader.sql import as_text, identifier, literal, literals
 
 Shape = Literal["boolean", "flag", "whole", "number", "time", "text", "other"]  # a flag holds only 0 and 1
 
@@ -88,7 +88,7 @@ def _nulls_among_numbers(connection: Connection, file: OpenFile) -> list[str]:
 
 def _column(connection: Connection, file: OpenFile, name: str) -> ColumnProfile:
     column = identifier(fold(name))
-    text, kind = as_text(column, file.types[fold(name)]), typed(connection, file, fold(name))
+    text, kind = as_text(column, file.types[fold(name)]), typed(connection, file, fold(name), "UTC")
     control = f"bool_or(regexp_full_match(lower({text}), {literal(CONTROL)}))"
     counts = connection.sql(f"select count(distinct {text}), count({text}), {control} from {file.rows}").fetchall()[0]
     type_name = str(connection.sql(f"select {kind.sql} from {file.rows}").types[0])

@@ -42,6 +42,7 @@ class Spark:
 
 @contextmanager
 def spark_engine(config: SparkConfig | None, scratch: Path) -> Iterator[Spark]:
+    """Starts Spark and stops it afterwards. A session that this process already has is used, and left running."""
     if not find_spec("pyspark"):
         raise InputError('`engine: spark` needs PySpark. Install ab-assets with its extra: pip install ".[spark]".')
     if not shutil.which(Path(os.environ["JAVA_HOME"], "bin", "java") if os.environ.get("JAVA_HOME") else "java"):
@@ -51,6 +52,14 @@ def spark_engine(config: SparkConfig | None, scratch: Path) -> Iterator[Spark]:
     from pyspark.errors import PySparkException
 
     config = config or SparkConfig.model_validate({})
+    if running := _running_context():
+        if "master" in config.model_fields_set and config.master != running.master:
+            raise InputError(
+                f"This process has a Spark session on {running.master}, but the region's rows are to go to "
+                f"{config.master}. Stop that session, or change `spark.master`."
+            )
+        yield Spark(running)
+        return
     settings = {"spark.ui.enabled": "false", "spark.ui.showConsoleProgress": "false", "spark.log.level": "ERROR"}
     if config.master.startswith("local"):
         os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
@@ -65,3 +74,10 @@ def spark_engine(config: SparkConfig | None, scratch: Path) -> Iterator[Spark]:
         raise InputError(f"Spark did not start: {reason} Check the region's `spark` keys, and Java 17+.") from None
     with context:
         yield Spark(context)
+
+
+def _running_context() -> Any:
+    """PySpark's public way to ask, `getOrCreate`, does not say whether it created one."""
+    from pyspark import SparkContext
+
+    return getattr(SparkContext, "_active_spark_context", None)

@@ -111,7 +111,7 @@ def test_nested_json_is_read_with_arrows_or_dots(tmp_path):
     }
     assert values(tmp_path, config(metrics)) == {"n": (2, 5), "card": (1, 0)}
     metrics["card"]["where"] = "cart.pay.by = 'card'"
-    assert "column->>'key'" in refusal(tmp_path, config(metrics))
+    assert values(tmp_path, config(metrics)) == {"n": (2, 5), "card": (1, 0)}
 
 
 SECRET = "zq-7731"
@@ -154,9 +154,10 @@ def test_a_fault_is_placed_without_its_content(tmp_path, fault):
         ("users.json", f'[{{"id": "{SECRET}"}}]', "users.json, line 1: JSON Lines has one whole object"),
         ("users.parquet", SECRET * 9, "users.parquet is damaged"),
         ("users.csv.gz", gzip.compress(CLEAN.encode())[:-20], "users.csv.gz is damaged"),
-        ("users.xlsx", SECRET, "is not a Parquet, CSV, TSV or JSON Lines file"),
+        ("users.xlsx", SECRET, "save as CSV"),
+        ("users.avro", SECRET, "is not a Parquet, CSV, TSV or JSON Lines file"),
     ],
-    ids=["cut line", "array", "parquet", "gzip", "xlsx"],
+    ids=["cut line", "array", "parquet", "gzip", "xlsx", "avro"],
 )
 def test_a_file_that_is_not_what_it_says_is_named(tmp_path, name, content, expected):
     save(tmp_path, content, name)

@@ -1,14 +1,20 @@
-"""The SQL that gives a column its type, or its text."""
+"""The SQL that gives a column its type. In a text format, that is the type which all of its values fit."""
 
 from dataclasses import dataclass
+from typing import Any
+
+import orjson
 
 from ab_assets.config.values import fold
 from ab_assets.regional.reader.connection import Connection
-from ab_assets.regional.reader.dates import AmbiguousDatesError, formatted, spelled
-from ab_assets.regional.reader.formats import OpenFile
-from ab_assets.regional.reader.sql import identifier, statement, trimmed
+from ab_assets.regional.reader.dates import AmbiguousDatesError, formatted, spelled, year_first
+from ab_assets.regional.reader.faults import FileError
+from ab_assets.regional.reader.open_files import OpenFile
+from ab_assets.regional.reader.sql import INTEGERS as INTEGERS
+from ab_assets.regional.reader.sql import as_text as as_text
+from ab_assets.regional.reader.sql import identifier, literal, statement
+from ab_assets.regional.reader.times import not_a_time
 
-INTEGERS = {"TINYINT", "SMALLINT", "INTEGER", "BIGINT", "UTINYINT", "USMALLINT", "UINTEGER"}
 _UNCLEAR = {"point or thousands", "comma or thousands"}
 _NUMBERS = {
     ".": {"whole", "point", "grouped point"} | _UNCLEAR,
@@ -19,54 +25,78 @@ _NUMBERS = {
 @dataclass(frozen=True)
 class Typed:
     sql: str
-    not_a_number: str | None = None  # why this column cannot be used as one, with the place and the mend
-    unreadable: bool = False  # it is a number or a date that reads two ways, and must not be used at all
+    not_a_number: FileError | None = None  # why this column cannot be used as one
+    unreadable: bool = False  # it reads two ways, so SQL must not use it at all
+    guessed: str | None = None  # "number" or "json", where that is what its text was taken for
 
 
-def as_text(sql: str, type_name: str) -> str:
-    """A whole number reads the same whether a file holds it as an integer, a float or text."""
-    if type_name.startswith(("DOUBLE", "FLOAT", "DECIMAL")):
-        whole = f"try_cast({sql} as hugeint)"
-        return f"case when {whole} = {sql} then {whole}::varchar when not isnan({sql}) then {sql}::varchar end"
-    return f"{sql}::varchar" if type_name in INTEGERS else trimmed(f"{sql}::varchar")
-
-
-def typed(connection: Connection, file: OpenFile, name: str) -> Typed:
+def typed(connection: Connection, file: OpenFile, name: str, zone: str) -> Typed:
+    """The column with that folded name as SQL should see it: NULL where the file lacks it."""
     column = identifier(name)
     if name not in file.types:
         return Typed("null")
     if name in map(fold, file.table.text):
         return Typed(as_text(column, file.types[name]))
-    if not file.is_text:
+    if name not in file.untyped:
         return Typed(_widened(column, file.types[name]))
     shapes = dict(connection.sql(statement("column_shape", column=column, rows=file.rows)).fetchall())
-    if not shapes:
-        return Typed("null")
-    for shape, type_name in (("whole", "bigint"), ("boolean", "boolean"), ("time", "timestamptz"), ("json", "json")):
-        if set(shapes) == {shape}:
-            return Typed(f"{column}::{type_name}")
-    return (_date(connection, file, name) if set(shapes) == {"spelled date"} else None) or _number(file, name, shapes)
+    match list(shapes):
+        case []:
+            return Typed("null")
+        case ["whole"]:
+            return Typed(f"{column}::bigint", guessed="number")
+        case ["boolean"]:
+            return Typed(f"{column}::boolean")
+        case ["json"]:
+            return Typed(f"{column}::json", guessed="json")
+        case ["time"]:
+            instant = year_first(column, zone)
+            if (row := file.first_row(connection, f"{column} is not null and {instant} is null")) is not None:
+                return Typed(column, not_a_time(connection, file, name, row, zone), unreadable=True)
+            return Typed(f"make_timestamptz({instant})")
+        case ["spelled date"] if date := _date(connection, file, name, zone):
+            return date
+    return _number(file, name, shapes)
+
+
+def as_list(connection: Connection, file: OpenFile, array: str, fields: tuple[str, ...]) -> str:
+    """A JSON array as a list. JSON leaves out what is NULL, so its objects get those `fields` that they lack."""
+
+    def completed(structure: Any) -> Any:
+        if isinstance(structure, dict):
+            known = set(map(fold, structure))
+            lacking = {fold(name): "NULL" for name in fields if fold(name) not in known}
+            return {key: completed(value) for key, value in structure.items()} | lacking
+        return list(map(completed, structure)) if isinstance(structure, list) else structure
+
+    (found,) = connection.sql(f"select json_group_structure({array}) from {file.rows}").fetchall()[0]
+    structure = orjson.loads(found)
+    if structure in (["NULL"], ["JSON"], ["VARCHAR"]) and fields:  # every array is empty
+        structure = [dict.fromkeys(fields, "NULL")]
+    return f"from_json({array}, {literal(orjson.dumps(completed(structure)).decode())})"
 
 
 def _widened(column: str, type_name: str) -> str:
-    """So that `price * quantity` and `paid - refunded` cannot overflow."""
+    """So that `price * quantity` cannot overflow, and NaN is no value: DuckDB holds it greater than any number."""
     if type_name in INTEGERS:
         return f"{column}::bigint"
     if type_name == "UBIGINT":
         return f"{column}::hugeint"
-    return f"{column}::double" if type_name.startswith("DECIMAL") else column
+    if type_name in ("DOUBLE", "FLOAT"):
+        return f"nullif({column}, 'nan')"
+    return f"{column}::double" if type_name.startswith("DECIMAL") and type_name.endswith(")") else column
 
 
-def _date(connection: Connection, file: OpenFile, name: str) -> Typed | None:
+def _date(connection: Connection, file: OpenFile, name: str, zone: str) -> Typed | None:
     """None where some of its values are not dates after all."""
     column, given = identifier(name), file.table.time_format
     try:
-        instant = spelled(connection, file, name, column, file.first_value(connection, column) or "")
+        instant = spelled(connection, file, name, column, zone)
     except AmbiguousDatesError as error:
         if given not in error.formats:
-            mend = f"Or list the column under `text`, and write strptime({column}, FORMAT) in the SQL."
-            return Typed(column, f"{error} {mend}", unreadable=True)
-        instant = formatted(column, given)
+            by_key = f"list the column under `text` and write strptime({column}, FORMAT) in the SQL"
+            return Typed(column, FileError(error.cause, error.mend, f"{error.key_mend}, or {by_key}"), unreadable=True)
+        instant = formatted(column, given, zone)
     if not instant or file.first_row(connection, f"{column} is not null and {instant} is null") is not None:
         return None
     return Typed(f"make_timestamptz({instant})")
@@ -79,15 +109,15 @@ def _number(file: OpenFile, name: str, shapes: dict[str, int]) -> Typed:
         # Nothing in the column says whether 1.234 or 1,234 is over a thousand. The file's dialect may.
         usual, other = (",", "point or thousands") if file.delimiter == ";" else (".", "comma or thousands")
         marks = [] if other in seen else [usual]
-    if marks == ["."]:
-        return Typed(f"replace({column}, ',', '')::double" if seen - {"whole", "point"} else f"{column}::double")
-    if marks == [","]:
-        return Typed(f"replace(replace({column}, '.', ''), ',', '.')::double")
+    if marks:
+        with_point = column if seen <= {"whole", "point"} else f"replace({column}, ',', '')"
+        digits = with_point if marks == ["."] else f"replace(replace({column}, '.', ''), ',', '.')"
+        return Typed(f"nullif({digits}::double, 'nan')", guessed="number")
     words = seen - _NUMBERS["."] - _NUMBERS[","]
     if not words:
         place = file.place(max(row for shape, row in shapes.items() if shape != "whole"))
-        mend = 'Mend the numbers, or set `decimal: ","` or `decimal: "."` on the table.'
-        return Typed(column, f"{place}: the decimal mark of column `{name}` is unclear. {mend}", unreadable=True)
-    place = file.place(min(shapes[shape] for shape in words))
-    mend = "Mend it, or if it means no value, list it under the table's `nulls`."
-    return Typed(column, f"{place}: column `{name}` holds text where a number is needed. {mend}")
+        cause = f"{place}: the decimal mark of column `{name}` is unclear"
+        fault = FileError(cause, "Write numbers as 1234.5", 'set `decimal: ","` or `decimal: "."` on the table')
+        return Typed(column, fault, unreadable=True)
+    cause = f"{file.place(min(shapes[shape] for shape in words))}: column `{name}` holds text where a number is needed"
+    return Typed(column, FileError(cause, "Mend it", "if it means no value, list it under the table's `nulls`"))

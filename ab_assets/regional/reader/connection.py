@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 
 import duckdb
@@ -12,6 +13,8 @@ import duckdb
 from ab_assets.regional.reader.sql import literal, literals, statement
 
 Connection = duckdb.DuckDBPyConnection
+
+_TABLE_NUMBERS = count()
 
 
 @dataclass(frozen=True)
@@ -28,8 +31,16 @@ def path_literal(path: Path) -> str:
     return literal(glob.escape(str(path)))
 
 
+def temporary_table(connection: Connection, query: str) -> str:
+    """Keeps a query's rows until the cursor closes, and returns the name that they have."""
+    name = f"cells_{next(_TABLE_NUMBERS)}"
+    connection.execute(f"create temp table {name} as {query}")
+    return name
+
+
 @contextmanager
 def sandbox(files: Iterable[Path], timezone: str, allowance: Allowance) -> Iterator[Connection]:
+    """A database in memory that can read those files and no others."""
     settings: dict[str, str | bool | int | float | list[str]] = {
         "threads": allowance.threads,
         "memory_limit": f"{allowance.memory}B",

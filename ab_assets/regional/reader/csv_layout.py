@@ -1,20 +1,17 @@
 """Where a CSV's header is, and which line spoils it. DuckDB reads the rows, but cannot say either reliably."""
 
 import csv
-import gzip
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import TextIO
 
 from ab_assets.config.tables import TableConfig
 from ab_assets.config.values import fold
-from ab_assets.errors import InputError
+from ab_assets.regional.reader.faults import FileError
+from ab_assets.regional.reader.text_lines import records, text_lines
 
 _TITLE_LINES = 50
-
-csv.field_size_limit(2**24)
 
 
 @dataclass(frozen=True)
@@ -30,26 +27,16 @@ class Header:
         return self.cells[: max((place for place, cell in enumerate(self.cells, 1) if cell.strip()), default=0)]
 
 
-def open_text(path: Path, table: TableConfig) -> TextIO:
-    encoding = "utf-8-sig" if table.encoding == "utf-8" else table.encoding
-    if path.suffix.lower() == ".gz":
-        return gzip.open(path, "rt", encoding=encoding, newline="")
-    return path.open(encoding=encoding, newline="")
-
-
-def records(lines: Iterable[str], delimiter: str, *, strict: bool = False) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
-    return ((reader.line_num, cells) for cells in reader)
-
-
 def find_header(path: Path, table: TableConfig, names: Collection[str]) -> Header:
     """The first row that names most expected columns, or else has most words."""
-    with open_text(path, table) as text:
+    with text_lines(path, table) as text:
         lines = list(islice(text, _TITLE_LINES))
+
+    expected = {*names, *(name.partition(".")[0] for name in names)}
 
     def likeness(header: Header) -> tuple[int, int]:
         cells = set(map(fold, header.cells))
-        return len(cells.intersection(names)), sum(cell[:1].isalpha() or cell[:1] == "_" for cell in cells)
+        return len(cells & expected), sum(cell[:1].isalpha() or cell[:1] == "_" for cell in cells)
 
     candidates = [
         Header(delimiter, row, *record)
@@ -61,7 +48,7 @@ def find_header(path: Path, table: TableConfig, names: Collection[str]) -> Heade
 
 def refuse_bad_records(path: Path, table: TableConfig, header: Header) -> None:
     width, done = len(header.names), 0
-    with open_text(path, table) as text:
+    with text_lines(path, table) as text:
         try:
             for line, cells in records(islice(text, header.last_line, None), header.delimiter, strict=True):
                 if "".join(cells[width:]).strip() or (len(cells) < width and "".join(cells).strip()):
@@ -72,11 +59,11 @@ def refuse_bad_records(path: Path, table: TableConfig, header: Header) -> None:
                 return
         except csv.Error:
             problem = "a quote is not closed where its cell ends"
-    raise InputError(f"{path}, line {header.last_line + done + 1}: {problem}. Mend or remove it.")
+    raise FileError(f"{path}, line {header.last_line + done + 1}: {problem}", "Mend or remove it")
 
 
 def refuse_stray_returns(path: Path, table: TableConfig) -> None:
-    with open_text(path, table) as text:
+    with text_lines(path, table) as text:
         line = next((number for number, content in enumerate(text, 1) if content.endswith("\r")), None)
     if line:
-        raise InputError(f"{path}, line {line} ends in a carriage return with no line feed. Save it again as CSV.")
+        raise FileError(f"{path}, line {line} ends in a carriage return with no line feed", "Save it again as CSV")

@@ -8,12 +8,12 @@ import duckdb
 from ab_assets.config.values import fold
 from ab_assets.errors import InputError
 from ab_assets.regional.keys import NO_NUMBER
-from ab_assets.regional.reader.column_types import INTEGERS, Typed, as_text, typed
 from ab_assets.regional.reader.connection import Connection
 from ab_assets.regional.reader.expressions import parse
-from ab_assets.regional.reader.formats import ROW, OpenFile
+from ab_assets.regional.reader.open_files import ROW, OpenFile
 from ab_assets.regional.reader.plan import Column, TablePlan
-from ab_assets.regional.reader.sql import identifier, literal, statement
+from ab_assets.regional.reader.scope import Scope
+from ab_assets.regional.reader.sql import INTEGERS, as_text, identifier, literal, statement
 from ab_assets.regional.reader.times import instant_sql
 
 TIME = '"#time"'
@@ -38,14 +38,15 @@ def identity_outputs(sql: str, type_name: str) -> list[str]:
 class FileQuery:
     def __init__(self, connection: Connection, file: OpenFile, plan: TablePlan, name: str) -> None:
         self.connection, self.file, self.plan, self.name = connection, file, plan, name
-        self.types: dict[str, Typed] = {}
         self._raw: dict[str, str] = {}
         for column in plan.structure:
             if fold(column) not in file.types:
                 hint = file.column_hint(column)
                 raise InputError(f"{file.path} has no column `{column}`, which `{plan.key}` names.{hint}")
         self.time = instant_sql(connection, file, plan.timezone) if plan.table.time else None
-        self.filter = self._expression(plan.table.where) if plan.table.where else "true"
+        self._scope = Scope(connection, file, plan.timezone, self.time)
+        self.types = self._scope.types
+        self.filter = self._scope.bind(plan.table.where) if plan.table.where else "true"
 
     def select(self, outputs: Iterable[str], rows: str | None = None) -> str:
         columns = [f"{kind.sql} as {identifier(name)}" for name, kind in self.types.items()]
@@ -78,18 +79,22 @@ class FileQuery:
         """None of them is ever NULL, so that they pass to NumPy without a copy."""
         if column.kind == "label":
             return [f"coalesce({self.text(column.expression)}, '')"]
-        passes = self._expression(column.where) if column.where else "true"
+        passes = self._scope.bind(column.where) if column.where else "true"
         parsed = parse(column.expression)
         if column.kind == "identity" and parsed.is_column:
             return identity_outputs(*self._untyped(parsed.columns[0]))
-        value = self._expression(column.expression)
+        value = self._scope.bind(column.expression)
         if column.kind == "passes":
             return [f"coalesce({value}::boolean, false)::utinyint"]
         if column.kind == "identity":
             type_name = str(self.connection.sql(self.select([value])).types[0])
             return identity_outputs(f"(case when {passes} then {value} end)", type_name)
-        number = f"case when {value} is not null then 1.0::double end" if column.kind == "present" else value
-        return [f"case when {passes} then coalesce({number}::double, 'nan') else 0 end"]
+        if column.kind == "present":
+            is_float = str(self.connection.sql(self.select([value])).types[0]) in ("DOUBLE", "FLOAT")
+            value = f"case when {f'not isnan({value})' if is_float else f'{value} is not null'} then 1.0::double end"
+        elif parsed.is_column and self.file.types.get(parsed.uses[0].name) == "DOUBLE":
+            value = self._untyped(parsed.uses[0].name)[0]  # quicker: its NaN need not become NULL and then NaN again
+        return [f"case when {passes} then coalesce({value}::double, 'nan') else 0 end"]
 
     def _untyped(self, name: str) -> tuple[str, str]:
         """The column as the file has it, and its type there: in a CSV, 007 is not 7."""
@@ -100,25 +105,13 @@ class FileQuery:
         self._raw[alias] = identifier(name)
         return alias, self.file.types[name]
 
-    def _expression(self, text: str) -> str:
-        parsed = parse(text)
-        for name in map(fold, parsed.columns):
-            if name not in self.types:
-                is_time = name == fold(self.plan.table.time or "")
-                self.types[name] = (
-                    Typed(f"make_timestamptz({self.time})") if is_time else typed(self.connection, self.file, name)
-                )
-            if self.types[name].unreadable:
-                raise InputError(self.types[name].not_a_number)
-        return parsed.sql
-
     def explain(self, column: Column, error: Exception) -> str:
         """Why its SQL failed. Only errors from before any row is read may be quoted: the others quote rows."""
         kinds = [self.types[name] for name in map(fold, names_in(column)) if name in self.types]
         has_text = any(kind.not_a_number for kind in kinds)
         mend = "Mend it, or list text columns under the table's `text`."
-        if any(kind.sql.endswith("::json") for kind in kinds):
-            mend = "Read a nested text as column->>'key', and a nested number as column.key::double."
+        if any(kind.guessed == "json" for kind in kinds):
+            mend = "Name a nested value by its path, as in column.key, or read its text as column->>'key'."
         said = self._binding_error(column)
         if has_text and (not said or "VARCHAR" in said):
             return self._likeliest(column) + (f" ({said})" if said else "")

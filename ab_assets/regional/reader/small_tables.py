@@ -1,6 +1,5 @@
 """Small files that are wanted whole: batches for `fit`, summaries, lists of ids."""
 
-import re
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -10,15 +9,13 @@ from typing import Any
 from ab_assets.config.tables import TableConfig
 from ab_assets.config.values import fold
 from ab_assets.errors import InputError
-from ab_assets.regional.reader.column_types import as_text, typed
+from ab_assets.regional.reader.column_types import typed
 from ab_assets.regional.reader.connection import Allowance, Connection, sandbox
-from ab_assets.regional.reader.formats import ROW, OpenFile, open_file
-from ab_assets.regional.reader.job import UNREADABLE, unreadable
-from ab_assets.regional.reader.sql import identifier
+from ab_assets.regional.reader.faults import UNREADABLE, FileError, unreadable
+from ab_assets.regional.reader.formats import open_file
+from ab_assets.regional.reader.open_files import ROW, OpenFile
+from ab_assets.regional.reader.sql import as_text, identifier
 from ab_assets.regional.reader.times import instant_sql
-
-_MEND_BY_KEY = re.compile(r" (Mend|Save|Set) .*(the table|time_format).*")
-_MEND_IN_FILE = " Save the file as UTF-8, with numbers such as 1234.5 and days such as 2026-03-14."
 
 
 @dataclass(frozen=True)
@@ -29,7 +26,7 @@ class SmallTable:
 
 @contextmanager
 def opened(path: Path, names: Collection[str] | None, **options: object) -> Iterator[tuple[Connection, OpenFile]]:
-    """For work whose errors go to the person who named the file, and to no log."""
+    """Opens a file with those keys of a table, for work whose errors go to the person who named it."""
     table = TableConfig.model_validate({"files": "*", **options})
     if not path.is_file():
         raise InputError(f"There is no file {path}. Check its name.")
@@ -38,19 +35,19 @@ def opened(path: Path, names: Collection[str] | None, **options: object) -> Iter
             wanted = None if names is None else {fold(name) for name in names}
             yield connection, open_file(connection, path.absolute(), table, wanted)
     except UNREADABLE as error:
-        raise InputError(unreadable(path, error)) from None
+        raise unreadable(path, error) from None
 
 
 @contextmanager
 def opened_as_it_is(
     path: Path, names: Collection[str], time: str | None = None
 ) -> Iterator[tuple[Connection, OpenFile]]:
-    """For a file that is no table in `ab.yaml`, so that no key can say how to read it."""
+    """Opens a file that is no table in `ab.yaml`. Its errors suggest no key, since none can say how to read it."""
     try:
         with opened(path, names, time=time) as found:
             yield found
-    except InputError as error:
-        raise InputError(_MEND_BY_KEY.sub(_MEND_IN_FILE, str(error))) from None
+    except FileError as error:
+        raise FileError(error.cause, error.mend) from None
 
 
 def read_small_table(
@@ -72,8 +69,8 @@ def read_small_table(
                 outputs.append(as_text(identifier(fold(name)), file.types[fold(name)]))
             elif name == time:
                 outputs.append(instant_sql(connection, file, "UTC"))
-            elif (number := typed(connection, file, fold(name))).not_a_number:
-                raise InputError(number.not_a_number)
+            elif (number := typed(connection, file, fold(name), "UTC")).not_a_number:
+                raise number.not_a_number
             else:
                 outputs.append(f"{number.sql}::double")
         rows = connection.sql(f"select {', '.join(outputs)} from {file.rows} order by {ROW}").fetchall()
