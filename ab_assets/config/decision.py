@@ -21,6 +21,9 @@ class DecisionConfig(Section):
     alpha: Share = Field(
         DEFAULT_ALPHA, description="The chance of a false verdict over all looks: half for `ship`, half for `stop`."
     )
+    effect: Share | None = Field(
+        None, description="The smallest lift of a goal worth finding, such as 2%. Gives days left and futility advice."
+    )
     planned_units: int | None = Field(
         None,
         ge=1,
@@ -33,6 +36,8 @@ class DecisionConfig(Section):
         for metric in margins:
             if metric not in info.data.get("guardrails", margins):
                 raise ValueError(f"`{metric}` is not a guardrail. Add it to `guardrails`, or remove its margin")
+        if 0 in margins.values():
+            raise ValueError("a margin of 0 would need the guardrail to improve. Write the acceptable harm, such as 1%")
         return margins
 
     @field_validator("alpha")
@@ -43,6 +48,15 @@ class DecisionConfig(Section):
                 f"write the chance of a false verdict, from {LOWEST_ALPHA} to {HIGHEST_ALPHA}, such as 0.05"
             )
         return alpha
+
+    @field_validator("effect")
+    @classmethod
+    def _of_a_goal(cls, effect: float | None, info: ValidationInfo) -> float | None:
+        if effect == 0:
+            raise ValueError("write a lift above 0, such as 2%")
+        if effect and not info.data.get("goals", True):
+            raise ValueError("this is the lift of a goal. Name one in `goals`")
+        return effect
 
     @property
     def decision(self) -> tuple[object, ...]:

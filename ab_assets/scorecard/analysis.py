@@ -9,6 +9,7 @@ from ab_assets.config.models import GLOBAL
 from ab_assets.metrics.experiment import Experiment
 from ab_assets.scorecard.card import Card, Levels, RegionEffect, RegionVerdict, Result
 from ab_assets.scorecard.cautions import verdict_cautions
+from ab_assets.scorecard.forecast import with_forecast
 from ab_assets.scorecard.health import health_of
 from ab_assets.scorecard.history import Past
 from ab_assets.scorecard.pairs import merged, pairs_of
@@ -26,13 +27,13 @@ class _Analysis(NamedTuple):
 def regional_scorecard(experiment: Experiment, parcel: Parcel, past: Past | None = None) -> Card:
     """Without `past`, the day is taken as the first look."""
     past = past or Past()
-    card = _analyse(experiment, [parcel], merged(experiment, [parcel]), parcel.region, past).card
-    return _with_cautions(card, past)
+    card, tested = _analyse(experiment, [parcel], merged(experiment, [parcel]), parcel.region, past)
+    return with_forecast(_with_cautions(card, past), Look(experiment, parcel.day), tested)
 
 
 def global_scorecard(experiment: Experiment, parcels: Sequence[Parcel], tally: Tally, past: Past) -> Card:
     """`tally` is the parcels, merged."""
-    card = _analyse(experiment, parcels, tally, GLOBAL, past).card
+    card, tested = _analyse(experiment, parcels, tally, GLOBAL, past)
     alone = {
         parcel.region: _analyse(
             experiment, [parcel], parcel.tally, parcel.region, past.regions.get(parcel.region, Past()), segments=False
@@ -48,7 +49,8 @@ def global_scorecard(experiment: Experiment, parcels: Sequence[Parcel], tally: T
         _with_regions(result, {region: own.tested[place] for region, own in alone.items()})
         for place, result in enumerate(card.whole)
     ]
-    return _with_cautions(replace(card, by_region=verdicts, results=whole + card.results[len(whole) :]), past)
+    card = replace(card, by_region=verdicts, results=whole + card.results[len(whole) :])
+    return with_forecast(_with_cautions(card, past), Look(experiment, parcels[0].day), tested)
 
 
 def _with_regions(result: Result, regions: dict[str, Tested]) -> Result:

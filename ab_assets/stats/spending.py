@@ -81,3 +81,12 @@ def _solve(means: Floats, chances: Floats, sd: float, tail: float, guess: float)
         if abs(step) < 1e-7:
             break
     return bound
+
+
+def even_bounds(alpha: float, power: float, looks: int) -> Floats:
+    """The bounds where information grows evenly, and alpha is spent as the share of looks to that power."""
+    boundary, bounds = None, []
+    for look in range(1, looks + 1):
+        boundary = next_boundary(boundary, math.sqrt((look - 1) / look), alpha * (look / looks) ** power)
+        bounds.append(boundary.bound)
+    return np.array(bounds)

@@ -125,6 +125,8 @@ def test_a_withheld_region_is_a_caution(tmp_path):
         ({"margins": {"x": "3%"}}, "margins.*`x` is not a guardrail"),
         ({"guardrails": ["x"], "margins": {"x": 3}}, "margins.x.*such as 1%"),
         ({"alpha": 0.95}, "alpha.*such as 0.05"),
+        ({"guardrails": ["x"], "margins": {"x": "0%"}}, "margins.*acceptable harm"),
+        ({"effect": "2%"}, "effect.*Name one in `goals`"),
         ({"alpha": 0}, "alpha.*such as 0.05"),
     ],
 )

@@ -1,0 +1,1 @@
+"""Sizing an experiment before it starts."""
