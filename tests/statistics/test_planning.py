@@ -72,9 +72,9 @@ def test_a_plan_like_an_earlier_experiment_takes_its_spread_pace_and_margins(tmp
     alone = planned(goals=["x"])
     assert (alone.days, alone.looks) == (14, 14)
     assert alone.units == pytest.approx(plan(0.005, mean=10, sd=1).units, rel=1e-3)
-    # A margin this much narrower than the effect decides the size alone, as a goal of half the effect would.
+    # So narrow a margin sets the size, as a goal of that lift would. Its rare false stops add a little.
     guarded = planned(goals=["x"], guardrails=["load"], margins={"load": "0.25%"})
-    assert guarded.units == pytest.approx(plan(0.0025, mean=10, sd=1, days=guarded.days).units, rel=0.01)
+    assert 1 < guarded.units / plan(0.0025, mean=10, sd=1, days=guarded.days).units < 1.02
     assert guarded.margins == {"load": 0.0025}
     unguarded = planned(goals=["x"], guardrails=["load"])
     assert unguarded.expected_units > 0.99 * unguarded.units > alone.units
