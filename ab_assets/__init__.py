@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from ab_assets.bayes import fit
     from ab_assets.errors import InputError, NotReadyError
+    from ab_assets.planning.plans import plan
     from ab_assets.report.scorecard import Scorecard
     from ab_assets.scorecard.findings import Tolerances
     from ab_assets.workspace import Workspace, build_definitions
 
-__all__ = ["InputError", "NotReadyError", "Scorecard", "Tolerances", "Workspace", "build_definitions", "fit"]
+__all__ = ["InputError", "NotReadyError", "Scorecard", "Tolerances", "Workspace", "build_definitions", "fit", "plan"]
 
 _HOMES = {
     "InputError": "errors",
@@ -20,6 +21,7 @@ _HOMES = {
     "Workspace": "workspace",
     "build_definitions": "workspace",
     "fit": "bayes",
+    "plan": "planning.plans",
 }
 
 

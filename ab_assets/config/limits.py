@@ -13,3 +13,7 @@ SEGMENT_COLUMNS = 10
 LABELS = 1_000  # values of one segment or batch column, in one region
 DAYS = 1_000
 SHARDS = 4_096
+PHASES = 100
+FUNNEL_STEPS = 10
+COVARIATES = 20
+DUMMIES = 250  # values of all the covariate columns of one metric, in one region

@@ -63,11 +63,13 @@ def _keys_at(key: KeyPath) -> list[str]:
     model: type[BaseModel] = Config
     parts = iter(key)
     for part in parts:
+        if isinstance(part, int):
+            continue
         annotation = model.model_fields[str(part)].annotation
         model = _sections_in(annotation)[0]
         if getattr(annotation, "__origin__", None) is dict:
             next(parts)
-    return list(model.model_fields)
+    return [field.alias or name for name, field in model.model_fields.items()]
 
 
 def _sections_in(annotation: Any) -> list[type[BaseModel]]:

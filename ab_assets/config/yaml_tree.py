@@ -90,5 +90,5 @@ class YamlTree:
             else:
                 own[name] = value
         # A key with nothing after it is as good as omitted, but a name with nothing after it is a slip.
-        of_names = key in _SECTIONS_OF_NAMES or key[2:] == ("variants",)
+        of_names = key in _SECTIONS_OF_NAMES or (key[:1] == ("experiments",) and key[2:][-1:] == ("variants",))
         return {name: value for name, value in (inherited | own).items() if value is not None or of_names}
