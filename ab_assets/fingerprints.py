@@ -4,14 +4,21 @@ import hashlib
 import re
 
 import orjson
+import xxhash
 
 
 def checksum(content: bytes) -> str:
+    """The SHA-256 of some bytes, for files that other systems write or check."""
     return hashlib.sha256(content).hexdigest()
 
 
+def quick_checksum(content: bytes | memoryview) -> str:
+    """A checksum that finds damage, not forgery, at the speed of memory."""
+    return xxhash.xxh3_128_hexdigest(content)
+
+
 def fingerprint(*parts: object) -> str:
-    """The same on every host for the same JSON-like values, whatever the order of their keys."""
+    """A short hash of JSON-like values: the same on every host, whatever the order of their keys."""
     return checksum(orjson.dumps(parts, option=orjson.OPT_SORT_KEYS | orjson.OPT_NON_STR_KEYS))[:20]
 
 

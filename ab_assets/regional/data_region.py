@@ -4,172 +4,193 @@ import shutil
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 from datetime import date
-from functools import cached_property
+from itertools import count
 from pathlib import Path
 
-from ab_assets.boundary.parcel import Parcel, Tally
+from ab_assets.boundary.parcel import Parcel
 from ab_assets.boundary.release import release
 from ab_assets.config import limits
 from ab_assets.config.calendar import now
+from ab_assets.config.models import ASSIGNMENTS
+from ab_assets.documents import Document
 from ab_assets.errors import InputError
 from ab_assets.fingerprints import fingerprint, folder_name
+from ab_assets.host import Host
 from ab_assets.metrics.experiment import Experiment
-from ab_assets.regional.arrival import complete_through
-from ab_assets.regional.engines import open_engine
-from ab_assets.regional.files import DataFolder
+from ab_assets.regional.arrival import Steadiness, arrival_of
 from ab_assets.regional.inputs import Inputs
-from ab_assets.regional.reader.plan import TablePlan, plan_tables
+from ab_assets.regional.raw_tables import RawTables
+from ab_assets.regional.reader.plan import TablePlan
 from ab_assets.regional.region import ExperimentState, Region, TableState
-from ab_assets.regional.store.catalog import Catalog
-from ab_assets.regional.store.forgotten import load_forgotten
+from ab_assets.regional.sources.folder import DataFolder
+from ab_assets.regional.store.arrays import StoreWriteError
+from ab_assets.regional.store.catalog import UNDATED
+from ab_assets.regional.store.facts import DamagedFactsError
 from ab_assets.regional.store.outbox import Outbox
-from ab_assets.regional.store.retention import retire_unneeded_facts
-from ab_assets.regional.survey import Survey
+from ab_assets.regional.store.snapshot import DATABASE
+from ab_assets.regional.store.summary import StoreSummary
 from ab_assets.regional.tables import Table
 from ab_assets.regional.tally.checkpoints import Checkpoints
-from ab_assets.regional.tally.requests import TallyRequest, carry_out, shards_for
-
-_DAYS_AT_ONCE = 32  # bounds the tallies held in memory, and what a kill can undo
+from ab_assets.regional.tally.requests import Outcome, TallyRequest, carry_out, days_at_once, shards_for
 
 
 class DataRegion(Region):
-    @cached_property
+    def __init__(self, host: Host, name: str) -> None:
+        super().__init__(host, name)
+        self.raw = RawTables(host, name, self._last_summary)
+
+    def refresh(self) -> None:
+        super().refresh()
+        self.raw = RawTables(self.host, self.name, self._last_summary)
+
+    def _last_summary(self) -> StoreSummary:
+        summaries = map(StoreSummary.in_manifest, (self._own_manifest(), self._announced()))
+        return max(summaries, key=lambda summary: summary.generation)
+
+    def _store_summary(self) -> Document:
+        return StoreSummary.of(self.raw.catalog).for_manifest()
+
+    @property
+    def store_problem(self) -> str | None:
+        return self.raw.store_problem
+
+    @property
     def plans(self) -> dict[str, TablePlan]:
-        return plan_tables(self.host.config, self.experiments.values())
+        return self.raw.plans
 
-    @cached_property
+    @property
     def folder(self) -> DataFolder:
-        layout = self.host.layout
-        return DataFolder(self.data, (self.store, layout.exchange, layout.global_store, layout.dagster_home))
+        return self.raw.folder
 
-    @cached_property
-    def survey(self) -> Survey:
-        return Survey(self.folder, Catalog.load(self.store), self.plans, load_forgotten(self.store))
-
-    @cached_property
+    @property
     def tables(self) -> dict[str, Table]:
-        return {name: Table(plan, self.survey.catalog) for name, plan in self.plans.items()}
+        return self.raw.counted.tables
 
-    @cached_property
+    @property
     def inputs(self) -> dict[str, Inputs]:
-        catalog, forgotten = self.survey.catalog, self.survey.forgotten.version
-        return {
-            name: Inputs(experiment, self.tables, catalog, forgotten) for name, experiment in self.experiments.items()
-        }
+        return self.raw.counted.inputs
 
     @property
     def present(self) -> bool:
         """An empty folder with no store in it is a volume that is not mounted, or a region that has sent nothing."""
-        return self.data.exists() and ((self.store / "catalog.json").exists() or self.folder.has_files())
-
-    @property
-    def irreplaceable(self) -> bool:
-        aged = any(entry.aged for table in self.survey.catalog.entries.values() for entry in table.values())
-        return aged or len(self.survey.forgotten.keys) > 0
+        return self.data.exists() and ((self.store / DATABASE).exists() or self.folder.has_files())
 
     def changes(self) -> dict[str, str]:
-        return dict.fromkeys(self.plans, fingerprint(changes)) if (changes := self.survey.changes()) else {}
-
-    def table_states(self) -> dict[str, TableState]:
-        return {
-            name: TableState(
-                len(table.entries),
-                {day: rows.rows for day, rows in table.whole.by_day.items()},
-                {day: str(rows.version) for day, rows in table.whole.by_day.items()},
-                dict.fromkeys(table.plan.structure, "VARCHAR"),
-                table.failures,
-            )
-            for name, table in self.tables.items()
-        }
+        return self.raw.changes()
 
     def read(self, tables: Collection[str] | None = None, *, retry: bool = False) -> None:
-        survey = self.survey
-        if survey.changes(retry=retry):
-            survey.update(self.name, self.config, self.host.config.memory, retry=retry)
-            self._drop_state()
-            self.survey = survey
-        retire_unneeded_facts(survey.catalog, self.inputs.values(), now())
+        if self.raw.ingest(tables, retry=retry):
+            super().refresh()
         kept = {folder_name(name) for name in self.experiments}
         for folder in (self.store / "state").glob("*"):
             if folder.name not in kept:
                 shutil.rmtree(folder)
 
     def look(self) -> None:
-        if self.survey.changes():
-            self.survey.look(self.host.config.memory)
+        self.raw.look()
+        super().refresh()
 
-    def notices(self) -> list[str]:
-        return super().notices() or [
-            f"{self.name}: waiting for `{table.plan.key}`: no file in {self.data} matches {_patterns(table)} yet."
-            for table in self.tables.values()
-            if not table.entries and not table.failures and not self._misnamed(table)
-        ]
+    def table_states(self) -> dict[str, TableState]:
+        return {name: self._table_state(table) for name, table in self.tables.items()}
 
-    def _misnamed(self, table: Table) -> str | None:
-        """A table without files may be yet to come, unless it had others, or some lie there that no table claims."""
-        if not self.survey.successions[table.plan.name].has_lost_its_files:
-            return None
-        if stray := self.folder.unclaimed(self.host.config.tables.values()):
-            doubt = f"there are files that no table reads, such as {stray}"
-        elif table.entries:
-            doubt = "others were read before"
-        else:
-            return None
-        return (
-            f"`{table.plan.key}.files`: no file in {self.data} matches {_patterns(table)}, but {doubt}. "
-            "Mend the pattern, or send the files."
+    def _table_state(self, table: Table) -> TableState:
+        days = {date.fromisoformat(key) if key else None: day for key, day in table.record.days.items()}
+        holds = filter(None, [table.hold_message(self.name, self.raw.spans[table.plan.name])])
+        return TableState(
+            files=len(table.record.files),
+            rows={when: day.rows for when, day in days.items()},
+            versions={when: day.version for when, day in days.items()},
+            columns={name: kind for part in table.parts.values() for name, kind in part.types.items()},
+            problems=self.raw.problems(table.plan.name) or table.failures or list(holds),
         )
 
     def _states(self) -> dict[str, ExperimentState]:
-        misnamed = {name: self._misnamed(table) for name, table in self.tables.items()}
-        return {name: self._state(experiment, misnamed) for name, experiment in self.experiments.items()}
+        problems = {name: self.raw.problems(name) for name in self.tables}
+        timed = {name: Steadiness(table, now()) for name, table in self.tables.items() if table.plan.table.time}
+        return {name: self._state(experiment, problems, timed) for name, experiment in self.experiments.items()}
 
-    def _state(self, experiment: Experiment, misnamed: dict[str, str | None]) -> ExperimentState:
+    def _state(
+        self, experiment: Experiment, problems: dict[str, list[str]], timed: dict[str, Steadiness]
+    ) -> ExperimentState:
         inputs, state = self.inputs[experiment.name], ExperimentState(Outbox(self.store, experiment))
-        state.problems = [*inputs.unreadable(), *filter(None, map(misnamed.get, experiment.tables))]
+        of_tables = [problem for table in experiment.tables for problem in problems[table]]
+        state.problems = list(dict.fromkeys(of_tables or inputs.stops(self.name)))
         try:
-            declared = self.folder.declared_complete()
+            self._find_days(state, inputs, [timed[table] for table in experiment.tables if table in timed])
         except InputError as error:
             return replace(state, problems=[str(error)])
-        state.through = complete_through(experiment, list(inputs.tables.values()), declared, self.config.due, now())
         days = experiment.days_through(state.through) if state.through else []
         if len(days) > limits.DAYS:
             too_long = (
                 f"experiments.{experiment.name} has run for over {limits.DAYS} days, the limit. Give it an `end`."
             )
             return replace(state, problems=[too_long])
-        metrics = fingerprint(
-            sorted(experiment.summarised), len(experiment.regions)
-        )  # the count sets a withheld region's alarm
+        # The number of regions sets a withheld region's alarm.
+        metrics = fingerprint(sorted(experiment.summarised), len(experiment.regions))
         state.versions = {day: inputs.version(day, None, metrics) for day in days}
-        if stale := state.stale:
+        if (stale := state.stale) and not state.problems and not state.paused:
             state.problems += list(inputs.problems(stale[-1]))
             if (failure := state.outbox.failure) and failure[0] == state.versions[stale[-1]]:
                 state.problems.append(failure[1])
         return state
 
+    def _find_days(self, state: ExperimentState, inputs: Inputs, timed: list[Steadiness]) -> None:
+        """Sets how far the experiment has come, and what it waits for."""
+        experiment, declared = inputs.experiment, self.folder.declared_complete() if timed else None
+        needed = [inputs.tables[ASSIGNMENTS]] if declared else inputs.tables.values()
+        if absent := next((table.plan for table in needed if not table.has_arrived), None):
+            patterns = " or ".join(absent.table.files)
+            waiting = f"{self.name}: waiting for `{absent.key}`: no file in {self.data} matches {patterns} yet."
+            state.waiting = None if state.problems else waiting
+        elif not timed:
+            state.through = experiment.spec.start
+        else:
+            arrival = arrival_of(experiment, timed, declared, self.config.due, now())
+            state.through = arrival.through
+            if not state.problems:
+                state.waiting = " ".join(table.explain(self.name, day) for table, day in arrival.lacking) or None
+        for table in inputs.tables.values():
+            for name, file in table.record.files.items():
+                if file.changing_from is not None and file.changing_from <= str(state.through or date.max):
+                    state.paused = True
+                    state.waiting = f"{self.name}: {name} is still being written. It is read once it stops changing."
+
     def _modified(self, day: date) -> int | None:
-        days = (table.whole.by_day.get(day) or table.whole.by_day.get(None) for table in self.tables.values())
-        return max((entry.modified for rows in days if rows for _, entry, _ in rows.blocks), default=None)
+        days = (table.record.days.get(str(day)) or table.record.days.get(UNDATED) for table in self.tables.values())
+        return max((found.modified for found in days if found), default=None)
 
     @property
     def scratch(self) -> Path:
         return self.store / "scratch"
 
     def _compute(self, wanted: dict[str, list[date]]) -> None:
+        try:
+            self._tally(wanted)
+        except DamagedFactsError:
+            self.raw.ingest(None, verify=True)
+            self.refresh()
+            stale = {
+                name: [day for day in state.stale if day in wanted.get(name, ())] for name, state in self.sound.items()
+            }
+            self._tally({name: days for name, days in stale.items() if days})
+
+    def _tally(self, wanted: dict[str, list[date]]) -> None:
         if not wanted:
             return
-        with open_engine(self.config, self.scratch, self.host.config.memory) as engine:
-            for first in range(0, max(map(len, wanted.values())), _DAYS_AT_ONCE):
+        steps = {name: days_at_once(self.inputs[name]) for name in wanted}
+        with self.raw.engine() as engine:
+            for turn in count():
                 requests = [
-                    self._request(name, days[first : first + _DAYS_AT_ONCE], days[-1], engine.workers)
+                    self._request(name, some, days[-1], engine.workers)
                     for name, days in wanted.items()
-                    if len(days) > first and name in self.sound
+                    if (some := days[turn * steps[name] :][: steps[name]]) and name in self.sound
                 ]
-                for result, request in zip(
+                if not requests:
+                    return
+                for outcome, request in zip(
                     carry_out(requests, engine, f"{self.name}: tallying"), requests, strict=True
                 ):
-                    self._keep(request, result)
+                    self._keep(request, outcome)
 
     def _metric_versions(self, inputs: Inputs, day: date) -> dict[str, str]:
         return {key: inputs.version(day, metric.measures, key) for key, metric in inputs.experiment.summarised.items()}
@@ -188,19 +209,20 @@ class DataRegion(Region):
         wanted = {day: list(self._changed_metrics(inputs, day)) for day in days}
         return TallyRequest(inputs, wanted, shards_for(inputs, last, workers, checkpoints.shards()), checkpoints)
 
-    def _keep(self, request: TallyRequest, result: dict[date, Tally] | str) -> None:
+    def _keep(self, request: TallyRequest, outcome: Outcome) -> None:
         experiment = request.inputs.experiment
         state = self.states[experiment.name]
         state.outbox.failure = None
-        if isinstance(result, str):
-            state.outbox.failure = state.versions[state.stale[-1]], result
-            state.problems.append(result)
-        else:
-            for day, tally in result.items():
-                parcel = release(experiment, self.name, day, tally)
-                if parcel.tally and (spared := experiment.summarised.keys() - tally.metrics.keys()):
-                    parcel = _with_metrics_of(state.outbox.get(day), spared, parcel)
-                state.outbox.put(parcel, state.versions[day], self._metric_versions(request.inputs, day))
+        if isinstance(outcome.error, DamagedFactsError | StoreWriteError):
+            raise outcome.error
+        if outcome.error:
+            state.outbox.failure = state.versions[state.stale[-1]], str(outcome.error)
+            state.problems.append(str(outcome.error))
+        for day, tally in outcome.tallies.items():
+            parcel = release(experiment, self.name, day, tally)
+            if parcel.tally and (spared := experiment.summarised.keys() - tally.metrics.keys()):
+                parcel = _with_metrics_of(state.outbox.get(day), spared, parcel)
+            state.outbox.put(parcel, state.versions[day], self._metric_versions(request.inputs, day))
         state.outbox.save()
         if request.checkpoints:
             request.checkpoints.sweep(request.shards)
@@ -211,7 +233,3 @@ def _with_metrics_of(old: Parcel, keys: set[str], new: Parcel) -> Parcel:
     metrics = new.tally.metrics | {key: old.tally.metrics[key] for key in keys & old.tally.metrics.keys()}
     omitted = new.omitted | {key: old.omitted[key] for key in keys & old.omitted.keys()}
     return replace(new, tally=replace(new.tally, metrics=metrics), omitted=dict(sorted(omitted.items())))
-
-
-def _patterns(table: Table) -> str:
-    return " or ".join(table.plan.table.files)

@@ -3,125 +3,133 @@
 from collections.abc import Iterable, Iterator
 from datetime import date
 from functools import cached_property
+from pathlib import Path
 
-from ab_assets.config.models import ASSIGNMENTS
 from ab_assets.errors import did_you_mean
 from ab_assets.fingerprints import fingerprint
 from ab_assets.metrics.experiment import Experiment
 from ab_assets.metrics.measures import Measure
 from ab_assets.metrics.summary import Totals
-from ab_assets.regional.files import matches, unmarked
+from ab_assets.regional.files import format_of
 from ab_assets.regional.reader.plan import columns_of
-from ab_assets.regional.store.catalog import Catalog, Entry
+from ab_assets.regional.store.catalog import Part, days_text
 from ab_assets.regional.tables import Table
 from ab_assets.regional.tally.shard import Blocks
 
 
 class Inputs:
-    def __init__(self, experiment: Experiment, tables: dict[str, Table], catalog: Catalog, forgotten: str) -> None:
-        self.experiment, self.catalog, self.forgotten = experiment, catalog, forgotten
+    def __init__(self, experiment: Experiment, tables: dict[str, Table]) -> None:
+        self.experiment = experiment
         self.tables = {name: tables[name] for name in experiment.tables}
         self.timelines = {name: table.of(experiment.name) for name, table in self.tables.items()}
 
-    def _first_days(self, measures: Iterable[Measure]) -> dict[str, date]:
-        firsts = {ASSIGNMENTS: self.experiment.spec.start}
-        for measure in measures:
-            first = self.experiment.first_day_read(measure, self.experiment.spec.start)
-            firsts[measure.table] = min(firsts.get(measure.table, first), first)
-        return firsts
-
     @cached_property
     def first_days(self) -> dict[str, date]:
-        return self._first_days(self.experiment.measures)
+        return self.experiment.first_days_read(self.experiment.measures)
+
+    def span(self, table: str) -> tuple[date, date]:
+        """The first and last day of a table that the experiment reads."""
+        return self.first_days[table], self.experiment.last_day or date.max
 
     def version(self, day: date, measures: Iterable[Measure] | None = None, *also: object) -> str:
         """Changes with any row, up to that day, that these measures depend on. By default: all the experiment's."""
-        firsts = self.first_days if measures is None else self._first_days(measures)
+        firsts = self.first_days if measures is None else self.experiment.first_days_read(measures)
         files = {name: str(self.timelines[name].total("version", first, day)) for name, first in firsts.items()}
-        return fingerprint(self.experiment.fingerprint, self.forgotten, day, files, also)
+        dated = [name for name in firsts if self.tables[name].dates_only]
+        return fingerprint(self.experiment.fingerprint, day, files, dated, also)
 
     def row_counts(self, day: date) -> Totals[str]:
         return {
             name: tuple(timeline.total(count, self.experiment.spec.start, day) for count in ("rows", "missing_ids"))
             for name, timeline in self.timelines.items()
+            if not self.experiment.own_unit(name)  # the shards count those
         }
 
     def blocks(self, last: date) -> dict[str, Blocks]:
+        """Where its rows up to that day lie, by table."""
         return {
             name: {
-                day: [self.catalog.place(entry, block) for _, entry, block in rows.blocks]
+                day: [self.tables[name].place(*pair) for pair in rows.blocks]
                 for day, rows in timeline.between(self.first_days[name], last)
             }
             for name, timeline in self.timelines.items()
         }
 
-    def entries(self, table: str, last: date) -> dict[str, Entry]:
-        """The files with rows up to `last`. One that was read under another meaning may hold any experiment's."""
-        meaning = self.tables[table].plan.meaning
-        own = self.timelines[table].between(self.first_days[table], last)
-        entries = {name: entry for _, rows in own for name, entry, _ in rows.blocks}
-        if any(entry.meaning != meaning for entry in self.tables[table].entries.values()):
-            whole = self.tables[table].whole.between(self.first_days[table], last)
-            entries |= {name: entry for _, rows in whole for name, entry, _ in rows.blocks if entry.meaning != meaning}
-        return entries
+    def _parts(self, table: str, last: date) -> dict[str, Part]:
+        """The parts with rows up to `last`. One that was read under another meaning may hold any experiment's."""
+        known, first = self.tables[table], self.first_days[table]
+        names = {chunk.part for _, rows in self.timelines[table].between(first, last) for chunk, _ in rows.blocks}
+        if others := {name for name, part in known.parts.items() if part.meaning != known.plan.meaning}:
+            days = (day for when, day in known.days.items() if first <= when <= last)
+            names |= others.intersection(chunk.part for day in days for chunk in known.catalog.chunks_of(day))
+        return {name: part for name, part in known.parts.items() if name in names}
 
-    def unreadable(self) -> list[str]:
-        """Such a file could hold any day, so no day can be trusted to be whole."""
-        return [message for table in self.tables.values() for message in table.failures]
+    def stops(self, region: str) -> Iterator[str]:
+        """Why no day can be trusted: a held day that it reads, or a file that cannot be read and could hold any day."""
+        for name, table in self.tables.items():
+            yield from table.failures or filter(None, [table.hold_message(region, [self.span(name)])])
 
     def problems(self, last: date) -> Iterator[str]:
         """Why the days up to `last` cannot be computed."""
         for name, table in self.tables.items():
             needed = {column.id: key for column, key in columns_of(self.experiment, name).items()}
-            entries = self.entries(name, last)
-            for entry in entries.values():
-                for column in needed.keys() & entry.contents.faults.keys():
-                    yield f"{needed[column]}: {entry.contents.faults[column]}"
-            yield from self._aged_out(table, entries, needed)
-            yield from _absent_columns(table, entries, needed | {"where": f"{table.plan.key}.where"})
+            parts = self._parts(name, last)
+            yield from self._archived_without(table, parts, needed, last)
+            needed |= {table.plan.key_column.id: f"{table.plan.key}.key"} if table.plan.key_column else {}
+            for part in parts.values():
+                yield from (f"{needed[column]}: {part.faults[column]}" for column in needed.keys() & part.faults.keys())
+            yield from _absent_columns(table, parts, needed | {"where": f"{table.plan.key}.where"})
 
-    def _aged_out(self, table: Table, entries: dict[str, Entry], needed: dict[str, str]) -> Iterator[str]:
-        for file, entry in entries.items():
-            if not entry.aged:
-                continue
-            lacking = [key for column, key in needed.items() if column not in entry.contents.columns]
-            name, kept = unmarked(file), "The stored scorecards are kept."
-            if lacking or entry.meaning != table.plan.meaning:
-                yield (
-                    f"experiments.{self.experiment.name} needs the rows of {name} again, for "
-                    f"`{lacking[0] if lacking else table.plan.key}`, but that file has aged out. {kept} "
-                    "Restore the aged-out files, or undo the edit."
-                )
-                return
-            if not matches(file, table.plan.table.files):
-                yield (
-                    f"`{table.plan.key}.files` no longer matches {name}, which has aged out. {kept} "
-                    "For its rows to go on counting, list the old pattern in `files` beside the new one."
-                )
-                return
+    def _archived_without(
+        self, table: Table, parts: dict[str, Part], needed: dict[str, str], last: date
+    ) -> Iterator[str]:
+        lacking = {
+            name: keys[0]
+            for name, part in parts.items()
+            if (
+                keys := [table.plan.key] * (part.meaning != table.plan.meaning)
+                + [key for column, key in needed.items() if column not in part.columns]
+            )
+        }
+        archived = (
+            day for when, day in table.days.items() if day.archived and self.first_days[table.plan.name] <= when <= last
+        )
+        chunks = [chunk for day in archived for chunk in table.catalog.chunks_of(day) if chunk.part in lacking]
+        if chunks:
+            yield (
+                f"experiments.{self.experiment.name} needs the rows of {days_text({chunk.day for chunk in chunks})} "
+                f"again, for `{lacking[chunks[0].part]}`, but `{table.plan.name}` has archived them without that. The "
+                f"scorecards are kept. Restore the files, such as {parts[chunks[0].part].file}, or undo the edit."
+            )
 
 
-def _absent_columns(table: Table, entries: dict[str, Entry], needed: dict[str, str]) -> Iterator[str]:
+def _absent_columns(table: Table, parts: dict[str, Part], needed: dict[str, str]) -> Iterator[str]:
     """A column that a later file adds is NULL before it. One that no file has, or that a file drops, is a mistake."""
     lacked = {
         (column, name)
-        for entry in entries.values()
-        for column in needed.keys() & entry.contents.absent.keys()
-        for name in entry.contents.absent[column]
+        for part in parts.values()
+        for column in needed.keys() & part.absent.keys()
+        for name in part.absent[column]
     }
+    if not lacked:
+        return
+    read = {key: part for key, part in table.parts.items() if part.header}
+    first_days = dict.fromkeys(read, "never")
+    for chunk in table.catalog.chunks.values():
+        if chunk.part in read and chunk.passes:
+            first_days[chunk.part] = min(first_days[chunk.part], chunk.day)
     for column, name in sorted(lacked):
-        read = {file: entry.contents for file, entry in table.entries.items() if entry.contents.header}
-        lacking = [file for file in read if name in read[file].absent.get(column, ())]
-        having = [file for file in read if file not in lacking and column in (*read[file].columns, "where")]
+        lacking = [key for key in read if name in read[key].absent.get(column, ())]
+        having = [key for key in read if key not in lacking and column in (*read[key].columns, "where")]
         if not having:
-            header = read[lacking[-1]].header
-            hint = did_you_mean(name, header) or f" It has: {', '.join(header[:30])}."
-            yield f"{needed[column]}: no file of `{table.plan.key}` has a column `{name}`; see {lacking[-1]}.{hint}"
+            part = read[lacking[-1]] if lacking else next(iter(parts.values()))
+            hint = did_you_mean(name, part.header) or f" It has: {', '.join(part.header[:30])}."
+            yield f"{needed[column]}: no file of `{table.plan.key}` has a column `{name}`; see {part.file}.{hint}"
             continue
-        first_days = {file: min((block.day or "" for block in read[file].blocks), default="never") for file in read}
-        since = min(first_days[file] for file in having)
-        for file in lacking:
+        since = min(first_days[key] for key in having)
+        for key in lacking:
             # A line of JSON leaves out what is NULL.
-            if file in entries and first_days[file] > since and ".json" not in file and ".ndjson" not in file:
+            if key in parts and first_days[key] > since and format_of(Path(read[key].file)) != "json":
+                file = read[key].file
                 yield f"{needed[column]}: {file} lacks the column `{name}`, which earlier files have. Send it with it."
                 break

@@ -1,4 +1,5 @@
 """Ids as 64-bit keys. Stores hold these keys, so the functions here are part of the store's format.
+`sql/keys.sql` has them as macros, for the store's views.
 
 An id that is a plain integer maps one to one, and any other text is hashed. A key's top bits are evenly spread,
 so a shard is simply a range of keys.
@@ -20,6 +21,11 @@ def number_keys(numbers: NDArray[np.int64]) -> Keys:
     keys = (numbers ^ NO_NUMBER).view(np.uint64)
     keys *= _ODD
     return keys
+
+
+def numbers_of(keys: Keys) -> NDArray[np.int64]:
+    """The integer ids that have those keys. For the key of a text, that is some number of no meaning."""
+    return (keys * np.uint64(pow(int(_ODD), -1, 2**64))).view(np.int64) ^ NO_NUMBER
 
 
 def text_keys(offsets: NDArray[np.integer], content: NDArray[np.uint8]) -> Keys:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import date
-from functools import cached_property
+from pathlib import Path
 
 from ab_assets import documents
 from ab_assets.atomic import write_bytes
@@ -13,7 +13,7 @@ from ab_assets.boundary.exchange import Exchange, Part, is_merged
 from ab_assets.config.calendar import now
 from ab_assets.documents import Document
 from ab_assets.errors import InputError
-from ab_assets.fingerprints import folder_name
+from ab_assets.fingerprints import fingerprint, folder_name
 from ab_assets.host import Host
 from ab_assets.locks import locked
 from ab_assets.regional.store.outbox import Outbox
@@ -28,6 +28,7 @@ class ExperimentState:
     versions: dict[date, str] = field(default_factory=dict)  # for each of its days that the region has
     problems: list[str] = field(default_factory=list)  # while there are any, all that it has stored stays as it is
 
+    paused: bool = False  # a file is still being written, so for now nothing is made or withdrawn
     waiting: str | None = None  # why the region lacks the next day, and the mends, where that day is overdue
 
     @property
@@ -52,14 +53,16 @@ class TableState:
 
 
 class Region(ABC):
-    """Its state is read when first needed, and again each time that the lock is taken."""
+    """One region on this host. Its state is read when first needed, and again each time that the lock is taken."""
 
     def __init__(self, host: Host, name: str) -> None:
         self.host, self.name = host, name
         self.config = host.config.regions[name]
-        self.experiments = host.experiments_in(name)
+        self.experiments = {key: each.in_region(name) for key, each in host.experiments_in(name).items()}
         self.data, self.store = host.layout.data(name), host.layout.store(name)
         self.exchange = Exchange(host.layout.exchange)
+        self._known_states: dict[str, ExperimentState] | None = None
+        self._known_arrivals: dict[str, int] | None = None
 
     @abstractmethod
     def _states(self) -> dict[str, ExperimentState]: ...
@@ -86,11 +89,16 @@ class Region(ABC):
         """Takes account of them without writing anything."""
 
     def notices(self) -> list[str]:
-        return [] if self.present else [f"{self.name}: waiting for its data, which is not in {self.data}."]
+        """What the region is waiting for. None of it is an error."""
+        if not self.present:
+            return [f"{self.name}: waiting for its data, which is not in {self.data}."]
+        return list(dict.fromkeys(state.waiting for state in self.states.values() if state.waiting))
 
-    @cached_property
+    @property
     def states(self) -> dict[str, ExperimentState]:
-        return self._states()
+        if self._known_states is None:
+            self._known_states = self._states()
+        return self._known_states
 
     @property
     def present(self) -> bool:
@@ -98,17 +106,13 @@ class Region(ABC):
         return self.data.exists()
 
     @property
-    def irreplaceable(self) -> bool:
-        """Whether the store knows something that the files no longer say."""
-        return False
+    def store_problem(self) -> str | None:
+        """Why the store must not be used or announced, as when it is an older backup."""
+        return None
 
-    def require_own_store(self) -> None:
-        """A new store would quietly restate every day without the rows that aged out, and with forgotten units."""
-        if not (self.store / "manifest.json").exists() and self._announced().get("irreplaceable"):
-            raise InputError(
-                f"{self.store} is not the store that this region had, which held aged-out rows or forgotten units. "
-                f"Restore or move that one here. To start afresh, delete {self.exchange.manifest_path(self.name)}."
-            )
+    def _store_summary(self) -> Document:
+        """What the manifest says of the store."""
+        return {}
 
     def _announced(self) -> Document:
         try:
@@ -116,17 +120,18 @@ class Region(ABC):
         except InputError:
             return {}
 
-    def _drop_state(self) -> None:
-        """Every cached property is state that another process may have changed."""
-        for name in list(self.__dict__):
-            if isinstance(getattr(type(self), name, None), cached_property):
-                del self.__dict__[name]
+    def _own_manifest(self) -> Document:
+        return documents.read_if_whole(self.store / "manifest.json")
+
+    def refresh(self) -> None:
+        """Drops all that was read from disk, which another process may have changed."""
+        self._known_states = self._known_arrivals = None
 
     @contextmanager
     def working(self) -> Iterator[None]:
-        self.require_own_store()
+        """Holds the store's lock."""
         with locked(self.store):
-            self._drop_state()
+            self.refresh()
             yield
 
     @property
@@ -135,7 +140,7 @@ class Region(ABC):
 
     @property
     def sound(self) -> dict[str, ExperimentState]:
-        return {name: state for name, state in self.states.items() if not state.problems}
+        return {name: state for name, state in self.states.items() if not state.problems and not state.paused}
 
     @property
     def complete_through(self) -> date | None:
@@ -174,49 +179,78 @@ class Region(ABC):
                 write_bytes(self.exchange.path(self.name, name, day, part), content, durable=False)
         self.publish()
 
-    @cached_property
+    @property
     def arrivals(self) -> dict[str, int]:
         """When each day first arrived. Sending it again does not make it late."""
-        known = documents.read(self.store / "manifest.json").get("arrivals", {})
-        days = sorted({day for state in self.states.values() for day in state.versions})
-        return {str(day): known.get(str(day)) or self._modified(day) or now() for day in days}
+        if self._known_arrivals is None:
+            known = self._own_manifest().get("arrivals", {})
+            days = sorted({day for state in self.states.values() for day in state.versions})
+            self._known_arrivals = {str(day): known.get(str(day)) or self._modified(day) or now() for day in days}
+        return self._known_arrivals
 
-    def publish(self) -> None:
-        """Says in the manifest which days the region has, and which parcels stand for them. Clears away all others."""
-        before = documents.read(self.store / "manifest.json")
-        experiments = {name: entry for name, entry in before.get("experiments", {}).items() if name in self.experiments}
-        experiments |= {name: self._listing(name, state) for name, state in self.sound.items()}
+    def _manifest(self, before: Document) -> Document:
+        """Which days the region has, and which parcels stand for them. A stopped experiment stays as it was."""
+        listed = {name: entry for name, entry in before.get("experiments", {}).items() if name in self.experiments}
         through = self.complete_through
-        manifest = {
+        return {
             "region": self.name,
             "complete_through": through and str(through),
             "arrivals": before.get("arrivals", {}) | self.arrivals,
-            "experiments": experiments,
-            "irreplaceable": self.irreplaceable,
+            "experiments": listed | {name: self._listing(name, state) for name, state in self.sound.items()},
+            "problems": {name: state.problems for name, state in self.states.items() if state.problems},
+            "waiting": {name: state.waiting for name, state in self.states.items() if state.waiting},
+            "store": self._store_summary(),
             "written_at": before.get("written_at", 0),
         }
-        # Any repair gets a new time too, since the merge may have seen a later one than a restored store has.
-        if manifest != before or manifest != self._announced():
-            manifest["written_at"] = max(now(), before.get("written_at", 0) + 1)
+
+    def _next_manifest(self) -> tuple[Document, bool]:
+        """The manifest as it should be, and whether the store's copy and the exchange's both are."""
+        own, announced = self._own_manifest(), self._announced()
+        # A restored store may not know what was announced last.
+        manifest = self._manifest(max(own, announced, key=lambda each: each.get("written_at", 0)))
+        return manifest, manifest == own == announced
+
+    def unpublished(self) -> str | None:
+        """A fingerprint of what `publish` would write or delete, or None if that is nothing."""
+        if self.store_problem:
+            return None
+        manifest, is_published = self._next_manifest()
+        listed = manifest["experiments"]
+        if is_published and not self._strays(listed) and not self._expire(listed, dry_run=True):
+            return None
+        return fingerprint(manifest, is_published)
+
+    def publish(self) -> None:
+        """Writes the manifest, and clears away the parcels that it does not list."""
+        if self.store_problem:
+            return
+        for state in self.sound.values():
+            state.outbox.keep_only(state.versions)
+        manifest, is_published = self._next_manifest()
+        if not is_published:  # a repair gets a new time too, since the merge refuses an older one than it has seen
+            manifest["written_at"] = max(now(), manifest["written_at"] + 1)
             documents.write(self.store / "manifest.json", manifest)
             documents.write(self.exchange.manifest_path(self.name), manifest)
-        self._clear_exchange(experiments)
+        for path in self._strays(manifest["experiments"]):
+            path.unlink(missing_ok=True)
+        self._expire(manifest["experiments"], dry_run=False)
 
     def _listing(self, name: str, state: ExperimentState) -> Document:
         experiment, records, current = self.experiments[name], state.outbox.records, set(state.current)
-        if lost := records.keys() - state.versions.keys():
-            state.outbox.records = {day: record for day, record in records.items() if day not in lost}
-            state.outbox.save()
         return {
             "definition": experiment.fingerprint,
             "metrics": sorted(experiment.summarised),
             "parcels": {str(day): records[day].id if day in current else None for day in state.versions},
         }
 
-    def _clear_exchange(self, experiments: dict[str, Document]) -> None:
-        listed = {folder_name(name): entry["parcels"] for name, entry in experiments.items()}
-        for path in (self.exchange.folder / self.name).glob("*/*"):
-            if not listed.get(path.parent.name, {}).get(path.name.partition(".")[0]):
-                path.unlink(missing_ok=True)
-        for name, entry in experiments.items():
-            self.exchange.expire(self.experiments[name], self.name, entry["parcels"])
+    def _strays(self, listed: dict[str, Document]) -> list[Path]:
+        days = {folder_name(name): entry["parcels"] for name, entry in listed.items()}
+        paths = (self.exchange.folder / self.name).glob("*/*")
+        return [path for path in paths if not days.get(path.parent.name, {}).get(path.name.partition(".")[0])]
+
+    def _expire(self, listed: dict[str, Document], *, dry_run: bool) -> bool:
+        known = [
+            (self.experiments[name], entry["parcels"]) for name, entry in listed.items() if name in self.experiments
+        ]
+        expired = [self.exchange.expire(each, self.name, parcels, dry_run=dry_run) for each, parcels in known]
+        return any(expired)

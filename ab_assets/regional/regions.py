@@ -1,5 +1,7 @@
 """Opening a region, whatever its kind."""
 
+from ab_assets.config.models import GLOBAL
+from ab_assets.errors import InputError
 from ab_assets.host import Host
 from ab_assets.regional.data_region import DataRegion
 from ab_assets.regional.region import Region
@@ -8,3 +10,13 @@ from ab_assets.regional.summaries_region import SummariesRegion
 
 def open_region(host: Host, name: str) -> Region:
     return SummariesRegion(host, name) if host.config.regions[name].summaries else DataRegion(host, name)
+
+
+def open_data_region(host: Host, name: str) -> DataRegion:
+    """A region whose rows are on this host. Raises `InputError` for any other."""
+    host = host.confined_to(name)
+    if name == GLOBAL or not host.config.regions[name].data:
+        raise InputError(f"`{name}` holds no rows. Name a region that has `data`.")
+    if not host.layout.data(name).exists():
+        raise InputError(f"The data of `{name}` is not here. Run this on its own host.")
+    return DataRegion(host, name)

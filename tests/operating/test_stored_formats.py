@@ -17,7 +17,11 @@ from ab_assets import Workspace
 def test_a_stored_workspace_opens_whole_and_goes_on(tmp_path, archive):
     shutil.unpack_archive(archive, tmp_path)
     live, clean = tmp_path / "live", run(tmp_path / "rows")
-    shop.assert_same_days(Workspace(live), clean, 3)
+    for day in map(shop.day, range(3)):  # the sequential test is tuned differently since
+        before, now = (shop.figures(each.scorecard("trial", day)) for each in (Workspace(live), clean))
+        assert {k: v for k, v in before.items() if "p_sequential" not in k} == pytest.approx(
+            {k: v for k, v in now.items() if "p_sequential" not in k}, rel=1e-9, abs=1e-12
+        )
     stored = Workspace(live).scorecard("trial")
     assert result(stored, "conversion")["posterior"]["sound"]
     assert "<svg" in stored.render("html")

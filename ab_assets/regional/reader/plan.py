@@ -1,7 +1,8 @@
 """What to take from each row of a table, for all of a region's experiments at once."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 from dataclasses import dataclass
+from datetime import timedelta
 from functools import cache, cached_property
 from typing import Literal
 
@@ -12,13 +13,13 @@ from ab_assets.fingerprints import fingerprint
 from ab_assets.metrics.experiment import Experiment
 from ab_assets.metrics.measures import Measure
 
-Kind = Literal["passes", "number", "present", "bucket", "identity", "label"]
+Kind = Literal["passes", "number", "present", "bucket", "identity", "label", "key", "row"]
 _KINDS: dict[str, Kind] = {"sum": "number", "count": "present", "each": "bucket", "distinct": "identity"}
 
 
 @dataclass(frozen=True)
 class Column:
-    """One value for each row. A label's expression is a column name; the others' is SQL."""
+    """One value for each row. A label's or a key's expression is a column name; the others' is SQL."""
 
     kind: Kind
     expression: str
@@ -27,6 +28,9 @@ class Column:
     @cached_property
     def id(self) -> str:
         return fingerprint(self.kind, self.expression, self.where)
+
+
+WHOLE_ROW = Column("row", "*")  # a hash of every column of the file
 
 
 @cache
@@ -43,17 +47,26 @@ def label_column(name: str) -> Column:
     return Column("label", fold(name))
 
 
+def id_column(name: str) -> Column:
+    """A column of ids, which get the keys that they would as units."""
+    return Column("key", fold(name))
+
+
+def key_column(table: TableConfig) -> Column | None:
+    return id_column(table.key) if table.key else None
+
+
 def columns_of(experiment: Experiment, table: str) -> dict[Column, str]:
     """Each column that an experiment needs of a table, with the key of `ab.yaml` that asks for it."""
     columns = {}
     if table == ASSIGNMENTS and experiment.config.assignments:
         columns[label_column(experiment.config.assignments.variant)] = "assignments.variant"
         columns |= {label_column(name): f"experiments.{experiment.name}" for name in experiment.label_columns}
-    for metric in experiment.metrics.values():
-        for measure in metric.measures:
-            if measure.table == table:
-                needed = filter(None, (filter_column(measure), value_column(measure)))
-                columns |= dict.fromkeys(needed, f"metrics.{metric.name}")
+    if unit := experiment.own_unit(table):
+        columns[id_column(unit)] = f"experiments.{experiment.name}.unit"
+    for measure, key in experiment.measure_keys.items():
+        if measure.table == table:
+            columns |= dict.fromkeys(filter(None, (filter_column(measure), value_column(measure))), key)
     return columns
 
 
@@ -64,6 +77,9 @@ class TablePlan:
     unit: str | None
     timezone: str
     columns: tuple[Column, ...]
+    retention: timedelta | None = None
+    tolerance: float = 0.0
+    is_measured: bool = True  # some metric counts its rows, so a row that stands twice would change a figure
 
     @property
     def key(self) -> str:
@@ -78,6 +94,14 @@ class TablePlan:
         return self.table.variant if isinstance(self.table, AssignmentsConfig) else None
 
     @property
+    def is_one_file(self) -> bool:
+        return len(self.table.files) == 1 and not any(mark in self.table.files[0] for mark in "*?[")
+
+    @property
+    def key_column(self) -> Column | None:
+        return key_column(self.table)
+
+    @property
     def structure(self) -> list[str]:
         """The columns that every file must have."""
         return list(filter(None, (self.unit, self.table.time, self.experiment, self.variant)))
@@ -89,19 +113,34 @@ class TablePlan:
         return fingerprint(names, self.table.where, self.timezone)
 
     @cached_property
-    def spelling(self) -> str:
-        """How files are to be read. A change does not touch those that have aged out, which were read rightly."""
+    def options(self) -> str:
+        """All that decides which rows a file gives. Beyond `meaning`, a change leaves archived rows as they are."""
         table = self.table
-        return fingerprint(table.time_format, table.encoding, table.delimiter, table.decimal, table.nulls, table.text)
+        spelling = (table.time_format, table.encoding, table.delimiter, table.decimal, table.nulls, table.text)
+        return fingerprint(self.meaning, spelling, table.key, table.repeats)
+
+    def content(self, name: str, checksum: str) -> str:
+        """The same for files that give the same rows: those with the same bytes, under the same `key=value` folders."""
+        return fingerprint(checksum, [folder for folder in name.split("/")[:-1] if "=" in folder])
 
 
-def plan_tables(config: Config, experiments: Iterable[Experiment]) -> dict[str, TablePlan]:
+def plan_tables(config: Config, experiments: Collection[Experiment]) -> dict[str, TablePlan]:
     needed: dict[str, dict[Column, str]] = {}
     for experiment in experiments:
         for name in experiment.tables:
             needed.setdefault(name, {}).update(columns_of(experiment, name))
+    measured = {measure.table for experiment in experiments for measure in experiment.measures}
     return {
-        name: TablePlan(name, table, table.unit or config.unit, config.timezone, tuple(needed[name]))
+        name: TablePlan(
+            name,
+            table,
+            table.unit or config.unit,
+            config.timezone,
+            columns=tuple(dict.fromkeys(filter(None, [*needed[name], key_column(table)]))),
+            retention=config.retention if table.retention is None else table.retention,
+            tolerance=config.tolerance if table.tolerance is None else table.tolerance,
+            is_measured=name != ASSIGNMENTS or name in measured,
+        )
         for name, table in config.tables.items()
         if name in needed
     }

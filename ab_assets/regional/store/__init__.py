@@ -1,1 +1,1 @@
-"""What a region keeps: facts from each file, their catalog, and the parcels that it made."""
+"""What a region keeps: its catalog and archive in DuckDB, the facts of its rows, and the parcels that it made."""

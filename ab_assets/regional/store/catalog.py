@@ -1,83 +1,178 @@
-"""Which files a region has read, what each held, and which could not be read."""
+"""The catalog: which files a region has read, and which of their rows count on each day."""
 
 from __future__ import annotations
 
-import shutil
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from pathlib import Path
+from datetime import date
+from functools import cache
+from typing import Literal, NamedTuple
 
-from ab_assets import documents
-from ab_assets.regional.store.facts import Block, BlockPlace, part_path
+from pydantic import TypeAdapter
+
+from ab_assets.config.calendar import unbroken_runs
+from ab_assets.documents import Document
+
+KeyTable = Literal["forgotten", "format_1_units"]  # the lists of keys that go with a catalog
+UNDATED = ""  # the one day of a table without times. Other days are written as 2026-03-14
+FILE = "\0file"  # stands for the file in a part's view, which may be renamed. No SQL holds a NUL
+
+
+class Block(NamedTuple):
+    """The rows of a chunk that share an experiment."""
+
+    experiment: str | None  # None where the table has no such column
+    first_key: int
+    stop_key: int
+    rows: int
+    missing_ids: int
 
 
 @dataclass
-class Contents:
+class Chunk:
+    """One file of facts: some rows of one day, from one part."""
+
+    part: str
+    day: str
+    passes: bool  # the table's `where`. Rows that fail it are kept only to be counted and matched
+    name: str = ""
+    checksum: str = ""
+    stamp: str = ""
     blocks: list[Block] = field(default_factory=list)
+    earliest: int = 0
+    at_midnight: bool = False  # all of its rows are
+    labels: int = 0  # how many different texts its columns hold
+    damaged: bool = False
+
+    @property
+    def rows(self) -> int:
+        return sum(block.rows for block in self.blocks)
+
+
+@dataclass
+class Part:
+    """What one reading of a file gave. Files with the same content share it."""
+
+    file: str  # the name that it was read under
+    content: str
+    meaning: str
+    options: str  # of `TablePlan`, as is `meaning`
+    chunks: list[str] = field(default_factory=list)
     columns: list[str] = field(default_factory=list)  # the ids of the columns in its facts
     faults: dict[str, str] = field(default_factory=dict)  # why a column could not be had
     absent: dict[str, list[str]] = field(default_factory=dict)  # names that a column uses and the file lacks
     header: list[str] = field(default_factory=list)
-    view: str | None = None
+    view: str | None = None  # SQL for its rows, with `FILE` in place of the file
+    types: dict[str, str] = field(default_factory=dict)  # of the view's columns
+
+    @property
+    def is_format_1(self) -> bool:
+        """Format 1 kept no rows that fail `where`."""
+        return not self.options
 
 
 @dataclass
-class Entry:
-    """One version of one file."""
+class FileRecord:
+    """A data file as the last run found it."""
 
-    version: str  # changes whenever its rows may have
-    modified: int
-    meaning: str
-    forgotten: str  # which list of forgotten units its facts are clear of
-    facts: str
-    facts_size: int
-    contents: Contents
-    first_read: int  # the same for files that one run found
-    new: bool = True  # until the files that it may replace have been dealt with
-    aged: bool = False
+    stamp: str = ""
+    size: int = 0
+    modified: int = 0
+    content: str = ""
+    part: str | None = None  # while a file cannot be read, its last good reading
+    failure: str | None = None
+    attempt: str = ""  # the plan under which it failed
+    changing_from: str | None = None  # it was still being written, and this was its first day
+
+
+class Hold(NamedTuple):
+    """Why a day is held."""
+
+    cause: str  # follows "On that day it"
+    mend: str
+
+
+@dataclass
+class Day:
+    """The rows that count on one day of a table."""
+
+    chunks: list[str] = field(default_factory=list)
+    rows: int = 0  # before `where`
+    peak: int = 0  # the most rows since the last `accept`, so that small losses add up
+    version: str = "0"  # changes with the rows
+    narrowed: bool = False  # a column was dropped under this version, so equal rows no longer prove equal files
+    modified: int = 0  # when the last of its files was written
+    judged: str = ""  # a fingerprint of the files and rules that gave this
+    hold: Hold | None = None
+    lost_at: int | None = None  # when it was first held for a loss
+    archived: bool = False
+    incomplete: bool = False  # the store has lost or deleted some of its rows
+    accepted_repeats: int = 0
+    accepted_thin: bool = False
     unneeded_since: int | None = None
 
+    @property
+    def kept(self) -> bool:
+        """Whether its rows come from the store and not from the files."""
+        return self.archived or self.hold is not None
+
 
 @dataclass
-class Failure:
-    attempt: str
-    message: str
+class TableRecord:
+    patterns: list[str] = field(default_factory=list)
+    files: dict[str, FileRecord] = field(default_factory=dict)  # by name inside the source
+    days: dict[str, Day] = field(default_factory=dict)
+    judged: str = ""  # like a day's, for all days at once
 
 
 @dataclass
 class Catalog:
-    store: Path
-    entries: dict[str, dict[str, Entry]] = field(default_factory=dict)  # by table, then by path inside `data`
-    failures: dict[str, dict[str, Failure]] = field(default_factory=dict)
+    generation: int = 0  # grows with every save
+    forgotten: int = 0  # how many units
+    tables: dict[str, TableRecord] = field(default_factory=dict)
+    parts: dict[str, Part] = field(default_factory=dict)
+    chunks: dict[str, Chunk] = field(default_factory=dict)
+    archive: dict[str, str] = field(default_factory=dict)  # the archive's table for each chunk that it holds
 
     @classmethod
-    def load(cls, store: Path) -> Catalog:
-        saved = documents.read(store / "catalog.json")
-        catalog = cls(store)
-        for table, entries in saved.get("entries", {}).items():
-            for entry in entries.values():
-                blocks = [Block(*block) for block in entry["contents"].pop("blocks")]
-                entry["contents"] = Contents(blocks, **entry["contents"])
-            catalog.entries[table] = {name: Entry(**entry) for name, entry in entries.items()}
-        for table, failures in saved.get("failures", {}).items():
-            catalog.failures[table] = {name: Failure(**failure) for name, failure in failures.items()}
-        return catalog
+    def of(cls, document: Document) -> Catalog:
+        return _adapter().validate_python(document)
 
-    def save(self) -> None:
-        documents.write(self.store / "catalog.json", {"entries": self.entries, "failures": self.failures})
+    def add(self, chunks: Iterable[Chunk]) -> list[str]:
+        """Lists chunks, and returns their names."""
+        added = {chunk.name: chunk for chunk in chunks}
+        self.chunks |= added
+        return list(added)
 
-    @property
-    def facts_folder(self) -> Path:
-        return self.store / "facts"
+    def chunks_of(self, holder: Day | Part) -> list[Chunk]:
+        return [self.chunks[name] for name in holder.chunks]
 
-    def place(self, entry: Entry, block: Block) -> BlockPlace:
-        return BlockPlace(part_path(self.facts_folder / entry.facts, block.part), block.first_key, block.stop_key)
+    def days(self) -> Iterator[Day]:
+        return (day for table in self.tables.values() for day in table.days.values())
 
-    def size_on_disk(self, facts: str) -> int:
-        return sum(path.stat().st_size for path in (self.facts_folder / facts).glob("*.arrays"))
+    def parts_of(self, table: TableRecord) -> dict[str, Part]:
+        """The parts of a table's files, by file name. Of files with the same content, only the first."""
+        named = {file.part: name for name, file in sorted(table.files.items(), reverse=True) if file.part}
+        return {name: self.parts[part] for part, name in reversed(named.items())}
 
-    def sweep(self) -> None:
-        """Deletes the facts that no entry points to."""
-        used = {entry.facts for entries in self.entries.values() for entry in entries.values() if entry.facts_size}
-        for folder in self.facts_folder.glob("*"):
-            if folder.name not in used:
-                shutil.rmtree(folder)
+    def prune(self) -> None:
+        """Drops the chunks and parts that no file and no day refers to."""
+        read = {file.part for table in self.tables.values() for file in table.files.values()}
+        for name, part in self.parts.items():
+            if name not in read:
+                part.chunks, part.view = [], None
+        used = {name for holders in (self.parts.values(), self.days()) for holder in holders for name in holder.chunks}
+        self.chunks = {name: chunk for name, chunk in self.chunks.items() if name in used}
+        read |= {chunk.part for chunk in self.chunks.values()}
+        self.parts = {name: part for name, part in self.parts.items() if name in read}
+
+
+def days_text(days: Iterable[str]) -> str:
+    """Days for a message, with those that follow each other as a span."""
+    spans = unbroken_runs(date.fromisoformat(day) for day in days if day != UNDATED)
+    return ", ".join(str(first) if first == last else f"{first} to {last}" for first, last in spans) or "its one day"
+
+
+@cache
+def _adapter() -> TypeAdapter[Catalog]:
+    return TypeAdapter(Catalog)

@@ -1,5 +1,6 @@
 """The parcels that a region has made for one experiment. It keeps them, so as to export them again when asked."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
@@ -28,8 +29,12 @@ class Outbox:
     def __init__(self, store: Path, experiment: Experiment) -> None:
         self.experiment = experiment
         self.folder = store / "parcels" / folder_name(experiment.name)
-        saved = documents.read(self.folder / "index.json")
-        self.records = {date.fromisoformat(day): Record(**record) for day, record in saved.get("days", {}).items()}
+        saved = documents.read_if_whole(self.folder / "index.json")
+        self.records = {
+            # Format 1 has no `version`, so its parcels are made again.
+            date.fromisoformat(day): Record(record.get("version"), record["checksums"], record["metrics"])
+            for day, record in saved.get("days", {}).items()
+        }
         self.failure: tuple[str, str] | None = saved.get("failure")  # the version that it failed on, and why
 
     def _path(self, digest: str) -> Path:
@@ -65,6 +70,12 @@ class Outbox:
             self.records[day].version, self.records[day].metrics = None, {}
         self.failure = None
         self.save()
+
+    def keep_only(self, days: Collection[date]) -> None:
+        """Drops the parcels of all other days."""
+        if self.records.keys() - days:
+            self.records = {day: record for day, record in self.records.items() if day in days}
+            self.save()
 
     def save(self) -> None:
         documents.write(self.folder / "index.json", {"days": self.records, "failure": self.failure})

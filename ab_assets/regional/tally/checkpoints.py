@@ -22,7 +22,8 @@ class Checkpoints:
         self.folder, self.inputs = folder, inputs
 
     def _version(self, measure: Measure, day: date) -> str:
-        return self.inputs.version(day, [measure], self.inputs.tables[measure.table].plan.meaning)
+        tables = self.inputs.experiment.first_days_read([measure])
+        return self.inputs.version(day, [measure], [self.inputs.tables[name].plan.meaning for name in tables])
 
     def path(self, measure: Measure, day: date, shard: int, shards: int) -> Path:
         return self.folder / ".".join(

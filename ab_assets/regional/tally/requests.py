@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from itertools import islice
+from typing import NamedTuple
 
 from ab_assets.boundary.parcel import Tally
 from ab_assets.config import limits
@@ -14,12 +15,26 @@ from ab_assets.progress import track
 from ab_assets.regional.engines import Engine
 from ab_assets.regional.inputs import Inputs
 from ab_assets.regional.tally.checkpoints import Checkpoints
-from ab_assets.regional.tally.enrolment import refuse_many_labels
+from ab_assets.regional.tally.labels import refuse_many_labels
 from ab_assets.regional.tally.shard import ShardJob, measures_of, tally_shard
 
 # Peak bytes in a shard job, rounded up from measurements.
 _PER_ASSIGNMENT, _PER_UNIT_AND_MEASURE, _PER_KEPT_ROW, _PER_ROW_OF_A_DAY = 130, 8, 32, 64
 _BYTES_AT_BEST_SPEED = 150 * 10**6  # larger shards fall out of the processor's cache
+_PER_SUMMARY = 2000
+_MOST_DAYS_AT_ONCE = 32  # bounds what a kill can undo
+
+
+class Outcome(NamedTuple):
+    """The tallies that a job or request gave, or its error. Errors are values here, since they cross processes."""
+
+    tallies: dict[date, Tally]
+    error: InputError | None = None
+
+    def result(self) -> dict[date, Tally]:
+        if self.error:
+            raise self.error
+        return self.tallies
 
 
 @dataclass(frozen=True)
@@ -34,6 +49,7 @@ class TallyRequest:
     def jobs(self) -> list[ShardJob]:
         experiment, last = self.inputs.experiment, max(self.wanted)
         whole = ShardJob(experiment, self.inputs.blocks(last), self.wanted, 0, self.shards)
+        whole = replace(whole, other_assignments=self.inputs.tables[ASSIGNMENTS].places)
         jobs = [replace(whole, shard=shard) for shard in range(self.shards)]
         if self.checkpoints is None:
             return jobs
@@ -80,31 +96,42 @@ def _bytes_needed(inputs: Inputs, last: date, *, likely: bool = False) -> float:
     return size
 
 
-def carry_out(requests: Sequence[TallyRequest], engine: Engine, title: str) -> Iterator[dict[date, Tally] | str]:
-    """For each request, its tallies or the message of its error."""
+def days_at_once(inputs: Inputs) -> int:
+    """How many days' tallies fit in their share of `memory`. Each segment has a summary for each arm and metric."""
+    experiment = inputs.experiment
+    chunks = {chunk.name: chunk for day in inputs.timelines[ASSIGNMENTS].by_day.values() for chunk, _ in day.blocks}
+    segments = min(sum(chunk.labels for chunk in chunks.values()), limits.LABELS * len(experiment.segments))
+    size = (1 + segments) * len(experiment.variants) * len(experiment.summarised) * _PER_SUMMARY
+    return min(max(experiment.config.memory // (8 * size), 1), _MOST_DAYS_AT_ONCE)
+
+
+def carry_out(requests: Sequence[TallyRequest], engine: Engine, title: str) -> Iterator[Outcome]:
+    """The outcome of each request. One that fails stops no other."""
     jobs = [job for request in requests for job in request.jobs()]
-    results = track(engine.map(tally_shard, jobs), len(jobs), title)
+    results = track(engine.map(_attempt, jobs), len(jobs), title)
     for request in requests:
         yield _joined(request, islice(results, request.shards))
     next(results, None)  # lets the engine and the progress bar finish
 
 
-def _joined(request: TallyRequest, shards: Iterator[dict[date, Tally] | str]) -> dict[date, Tally] | str:
+def _attempt(job: ShardJob) -> Outcome:
+    try:
+        return Outcome(tally_shard(job))
+    except InputError as error:
+        return Outcome({}, error)
+
+
+def _joined(request: TallyRequest, shards: Iterator[Outcome]) -> Outcome:
     experiment = request.inputs.experiment
     none = (0,) * len(experiment.variants)
     tallies = {day: Tally(none, tables=request.inputs.row_counts(day)) for day in request.wanted}
-    errors = []
+    error = None
     for shard in shards:
-        if isinstance(shard, str):
-            errors.append(shard)
-        else:
-            tallies = {day: tally + shard[day] for day, tally in tallies.items()}
+        error = error or shard.error
+        for day, tally in shard.tallies.items():
+            tallies[day] += tally
     try:
-        for metric in tallies[max(tallies)].metrics.values():
-            for column in experiment.segments:
-                refuse_many_labels(
-                    sum(bool(cell) and cell[0] == column for cell in metric.cells if cell), experiment, column
-                )
-    except InputError as error:
-        errors.append(str(error))
-    return errors[0] if errors else tallies
+        refuse_many_labels(experiment, tallies[max(tallies)])
+    except InputError as too_many:
+        error = error or too_many
+    return Outcome({}, error) if error else Outcome(tallies)

@@ -1,0 +1,232 @@
+"""A region's raw tables: their files as they are now, the store's catalog of them, and the ingest between the two."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from copy import deepcopy
+from dataclasses import dataclass, replace
+from datetime import date
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from ab_assets.config.calendar import Calendar, now
+from ab_assets.errors import InputError
+from ab_assets.fingerprints import fingerprint
+from ab_assets.host import Host
+from ab_assets.regional.engines import Engine, Threads, open_engine
+from ab_assets.regional.inputs import Inputs
+from ab_assets.regional.listing import Listing
+from ab_assets.regional.reader.plan import TablePlan, plan_tables
+from ab_assets.regional.sources.folder import DataFolder
+from ab_assets.regional.store.catalog import Catalog
+from ab_assets.regional.store.expiry import expire, has_expiries
+from ab_assets.regional.store.facts import DamagedFactsError, Facts
+from ab_assets.regional.store.snapshot import DATABASE, Snapshot, database_stamp
+from ab_assets.regional.store.summary import StoreSummary
+from ab_assets.regional.tables import Table
+
+if TYPE_CHECKING:  # it imports DuckDB, which a run with nothing to do does not need
+    from ab_assets.regional.ingest import Ingest
+
+
+class LostStoreError(InputError):
+    """The store lacks archived days or forgotten units that it is known to have had."""
+
+
+@dataclass(frozen=True)
+class Counted:
+    """The rows that count under one catalog."""
+
+    catalog: Catalog
+    tables: dict[str, Table]
+    inputs: dict[str, Inputs]  # by experiment
+
+
+class RawTables:
+    """Lists the files and loads the catalog once, when first needed. A new one sees later changes."""
+
+    def __init__(self, host: Host, region: str, last_summary: Callable[[], StoreSummary]) -> None:
+        self.host, self.region, self._last_summary = host, region, last_summary
+        self.store, layout = host.layout.store(region), host.layout
+        own = (self.store, layout.exchange, layout.global_store, layout.dagster_home)
+        self.folder = DataFolder(layout.data(region), own)
+        self.facts = Facts(self.store / "facts", Calendar(host.config.timezone))
+        self._counted: Counted | None = None
+
+    @cached_property
+    def plans(self) -> dict[str, TablePlan]:
+        return plan_tables(self.host.config, self.host.experiments_in(self.region).values())
+
+    @cached_property
+    def listings(self) -> dict[str, Listing]:
+        return {name: Listing.take(plan, self.folder) for name, plan in self.plans.items()}
+
+    @cached_property
+    def snapshot(self) -> Snapshot:
+        return Snapshot.load(self.store)
+
+    @cached_property
+    def summary(self) -> StoreSummary:
+        """The newest that the region has given of its store."""
+        return self._last_summary()
+
+    def count(self, catalog: Catalog) -> Counted:
+        tables = {name: Table(plan, catalog, self.facts) for name, plan in self.plans.items()}
+        experiments = {
+            name: each.in_region(self.region) for name, each in self.host.experiments_in(self.region).items()
+        }
+        return Counted(catalog, tables, {name: Inputs(each, tables) for name, each in experiments.items()})
+
+    @property
+    def counted(self) -> Counted:
+        self._counted = self._counted or self.count(self.snapshot.catalog)
+        return self._counted
+
+    @property
+    def catalog(self) -> Catalog:
+        return self._counted.catalog if self._counted else self.snapshot.catalog
+
+    @cached_property
+    def spans(self) -> dict[str, list[tuple[date, date]]]:
+        """For each table, the days that each experiment reads."""
+        inputs = self.counted.inputs.values()
+        return {table: list({each.span(table) for each in inputs if table in each.tables}) for table in self.plans}
+
+    def engine(self) -> AbstractContextManager[Engine]:
+        return open_engine(self.host.config.regions[self.region], self.store / "scratch", self.host.config.memory)
+
+    @property
+    def _is_in_step(self) -> bool:
+        """Whether the snapshot is a copy of the DuckDB file that is there."""
+        return not self.snapshot.is_format_1 and self.snapshot.database == database_stamp(self.store)
+
+    @property
+    def store_problem(self) -> str | None:
+        return self._refusal(self.snapshot.catalog) if self._is_in_step else None
+
+    def _refusal(self, catalog: Catalog) -> str | None:
+        if not (lacking := self.summary.lacking_in(catalog)):
+            return None
+        state = "an older copy of this region's store" if catalog.generation else "missing or damaged"
+        return (
+            f"{self.region}: {self.store / DATABASE} is {state}. It lacks {' and '.join(lacking)}. Nothing was "
+            "changed. Restore the newest store, or go on without those: "
+            f"`ab-assets accept --region {self.region} --store`."
+        )
+
+    def problems(self, table: str) -> list[str]:
+        """Why a table's files cannot be compared with the store at all."""
+        listing = self.listings[table]
+        if problem := self.store_problem or listing.problem:
+            return [problem]
+        doubt = "others were read before" if listing.has_lost_its_files(self.catalog) else None
+        if not listing.files and (doubt or not listing.record(self.catalog).days):
+            stray = self.folder.unclaimed(self.host.config.tables.values())
+            doubt = f"there are files that no table reads, such as {stray}" if stray else doubt
+        found = f"no file in {self.folder.folder} matches {' or '.join(listing.plan.table.files)}"
+        return [f"`{listing.plan.key}.files`: {found}, but {doubt}. Mend the pattern, or send the files."] * bool(doubt)
+
+    def _store_changes(self) -> list[str]:
+        """A name for each thing that has happened to the store behind its catalog's back."""
+        catalog = self.snapshot.catalog
+        if not self._is_in_step or catalog.generation < self.summary.generation:
+            return [database_stamp(self.store), str(self.summary.generation)]
+        touched = [chunk.name for chunk in catalog.chunks.values() if self.facts.stamp(chunk) != chunk.stamp]
+        return touched + ["expiry"] * has_expiries(catalog, self.spans, now())
+
+    def changes(self, *, retry: bool = False) -> dict[str, str]:
+        if self.store_problem:
+            return {}
+        of_store, catalog = self._store_changes(), self.snapshot.catalog
+        changes = {name: of_store + listing.changes(catalog, retry=retry) for name, listing in self.listings.items()}
+        return {name: fingerprint(found) for name, found in changes.items() if found}
+
+    def ingest(self, tables: Collection[str] | None, *, retry: bool = False, verify: bool = False) -> bool:
+        """Reads and judges what has changed, and says whether anything had. `verify` tests every chunk's checksum."""
+        if self.store_problem:
+            return False
+        due = self.changes(retry=retry).keys() | {
+            n for n, each in self.listings.items() if each.has_new_stamps(self.catalog)
+        }
+        due = set(self.plans) if verify else due.intersection(self.plans if tables is None else tables)
+        if not due:
+            return False
+        try:
+            with self.opened(due, retry=retry, verify=verify) as ingest:
+                self.judge(ingest, due)
+        except DamagedFactsError:
+            if verify:
+                raise
+            self.ingest(None, retry=retry, verify=True)
+        except LostStoreError:
+            if not self.store_problem:
+                raise
+        return True
+
+    @contextmanager
+    def opened(
+        self,
+        tables: Collection[str],
+        *,
+        retry: bool = False,
+        verify: bool = False,
+        adopt: bool = False,
+        saves: bool = True,
+    ) -> Iterator[Ingest]:
+        """Opens the store, reads those tables' files, and in the end saves what the caller has made of them.
+
+        With `adopt`, a store that lacks archived days or forgotten units is taken as it is.
+        """
+        from ab_assets.regional.ingest import Ingest
+        from ab_assets.regional.store.store import Store
+
+        store = Store(self.store, self.facts, self.host.config.memory)
+        with store.opened():
+            if (refusal := self._refusal(store.catalog)) and not adopt:
+                if not store.is_migrating:  # so that `status` knows too
+                    self._use(store.save_snapshot())
+                raise LostStoreError(refusal)
+            ingest = Ingest(self.region, store, self.engine, saves=saves)
+            ingest.lacking = self.summary.lacking_in(store.catalog)
+            if store.catalog.generation < self.summary.generation:
+                self.summary.catch_up(store.catalog)
+            store.repair(every_chunk=verify)
+            ingest.read(self._usable(tables, store.catalog), retry=retry)
+            yield ingest
+            if saves:
+                # A new DuckDB file needs the views of all tables.
+                shown = self._usable(self.plans if store.needs_new_file else tables, store.catalog)
+                self._use(
+                    store.finish(
+                        {each.plan: self.folder.folder for each in shown if each.plan.name in store.catalog.tables}
+                    )
+                )
+
+    def judge(self, ingest: Ingest, tables: Collection[str]) -> None:
+        expire(ingest.catalog, self.spans, now())  # before, so that a day that it empties is judged
+        for listing in self._usable(tables, ingest.catalog):
+            ingest.judge(listing)
+        expire(ingest.catalog, self.spans, now())  # and after, to start the month of those that were just archived
+
+    def _usable(self, tables: Collection[str], catalog: Catalog) -> list[Listing]:
+        return [listing for name, listing in self.listings.items() if name in tables and listing.is_usable(catalog)]
+
+    def _use(self, snapshot: Snapshot) -> None:
+        self.snapshot, self._counted = snapshot, None
+
+    def look(self) -> None:
+        """Takes account of the files that no run has read yet, in memory alone and by their counts."""
+        if not (changes := self.changes()):
+            return
+        from ab_assets.regional.ingest import Ingest
+        from ab_assets.regional.store import format_1
+        from ab_assets.regional.store.store import Store
+
+        store = Store(self.store, replace(self.facts, folder=None), self.host.config.memory)
+        is_old = self.snapshot.is_format_1
+        store.catalog = format_1.migrated(self.store, store.facts)[0] if is_old else deepcopy(self.snapshot.catalog)
+        ingest = Ingest(self.region, store, lambda: nullcontext(Threads(store.memory)), saves=False)
+        ingest.read(self._usable(changes, store.catalog))
+        self.judge(ingest, changes)
+        self._counted = self.count(store.catalog)

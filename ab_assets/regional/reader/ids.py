@@ -1,0 +1,103 @@
+"""From an id as a file spells it to its key. `1000.0` is `1000`, and a UUID is the same in either case."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ab_assets.regional.keys import NO_NUMBER, Keys, number_keys, text_keys
+from ab_assets.regional.reader.open_files import ROW
+from ab_assets.regional.reader.query import FileQuery
+from ab_assets.regional.reader.sql import INTEGERS, as_text, literal
+from ab_assets.regional.store.arrays import to_numpy
+
+_INEXACT = NO_NUMBER + 1  # stands in for a float that several ids would round to
+_EXACT_BELOW = {"DOUBLE": 2**53, "FLOAT": 2**24}
+
+
+class InexactIdError(Exception):
+    pass
+
+
+def id_outputs(sql: str, type_name: str) -> list[str]:
+    """SQL for an id as the integer that it spells, or NO_NUMBER, and then if need be as text."""
+    if type_name in INTEGERS:
+        return [f"coalesce({sql}::bigint, {NO_NUMBER})"]
+    text = as_text(sql, type_name)
+    number = f"try_cast({text} as bigint)"
+    inexact = f"abs({sql}) >= {_EXACT_BELOW[type_name]} and not isnan({sql})" if type_name in _EXACT_BELOW else "false"
+    spelled = f"""case
+        when {inexact} then {_INEXACT}
+        when {text} >= ':' or strlen({text}) > 24 then null
+        when {number}::varchar = {text} then {number}
+        when regexp_full_match({text}, '-?(0|[1-9][0-9]*)\\.0+')
+            then case when abs({text}::double) < {_EXACT_BELOW["DOUBLE"]} then {number} else {_INEXACT} end
+        when regexp_full_match({text}, '[0-9](\\.[0-9]+)?[eE]\\+[0-9]+') then {_INEXACT}
+    end"""
+    plain = f"case when {_is_uuid(text)} then lower({text}) else {text} end"
+    return [f"coalesce({spelled}, {NO_NUMBER})", f"coalesce({plain}, '')"]
+
+
+def _is_uuid(text: str) -> str:
+    return f"strlen({text}) = 36 and try_cast({text} as uuid) is not null"
+
+
+def keys_of(parts: list[Any]) -> Keys:
+    """The keys for the Arrow arrays of `id_outputs`."""
+    numbers = to_numpy(parts[0])
+    if len(parts) > 1 and (numbers == _INEXACT).any():
+        raise InexactIdError
+    keys = number_keys(numbers)
+    if len(parts) == 1 or (numbers != NO_NUMBER).all():
+        return keys
+    return np.where(numbers == NO_NUMBER, _text_keys(parts[1]), keys)
+
+
+def _text_keys(texts: Any) -> Keys:
+    _, offsets, content = texts.buffers()
+    bounds = np.frombuffer(offsets, np.int32, len(texts) + 1, 4 * texts.offset)
+    return text_keys(bounds, np.frombuffer(content or b"", np.uint8))
+
+
+@dataclass(frozen=True, eq=False)
+class Ids:
+    """Gives units their keys. Format 1 hashed each id as it was spelled, and its units keep those keys."""
+
+    format_1_units: Keys = field(default_factory=lambda: np.zeros(0, np.uint64))  # ascending
+
+    def outputs(self, query: FileQuery) -> list[str]:
+        """SQL for the unit of each row of a file. Without a `unit`, each row is one."""
+        if not query.plan.unit:
+            return [f"{NO_NUMBER}::bigint", f"{literal(query.name + ':')} || {ROW}"]
+        return self.spellings(*query._untyped(query.plan.unit))
+
+    def spellings(self, sql: str, type_name: str) -> list[str]:
+        """`id_outputs`, and then the other texts that format 1 may have hashed for that id."""
+        outputs, text = id_outputs(sql, type_name), as_text(sql, type_name)
+        if len(outputs) == 1 or not len(self.format_1_units):
+            return outputs
+        return [*outputs, f"coalesce(case when {_is_uuid(text)} then upper({text}) else {text} end, '')"]
+
+    def keys(self, parts: list[Any]) -> Keys:
+        """The keys for the Arrow arrays of `outputs`."""
+        keys = keys_of(parts[:2])
+        if len(parts) < 3:
+            return keys
+        earlier = _text_keys(parts[2])
+        return np.where(self._knows(earlier) & ~self._knows(keys), earlier, keys)
+
+    def key_sql(self, outputs: list[str]) -> str:
+        """What `keys` gives, as SQL for a view in the store's DuckDB file."""
+        key = key_sql(outputs[:2])
+        if len(outputs) < 3:
+            return key
+        earlier, known = f"catalog.text_key({outputs[2]})", "(select unit_key from catalog.format_1_units)"
+        return f"case when {earlier} in {known} and {key} not in {known} then {earlier} else {key} end"
+
+    def _knows(self, keys: Keys) -> Any:
+        return self.format_1_units.take(self.format_1_units.searchsorted(keys), mode="clip") == keys
+
+
+def key_sql(outputs: list[str]) -> str:
+    """What `keys_of` gives, as SQL for a view, with NULL for no key."""
+    return f"catalog.key({outputs[0]}, {outputs[1] if outputs[1:] else literal('')})"

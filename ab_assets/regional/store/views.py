@@ -1,0 +1,88 @@
+"""Each raw table as a view of the rows that count: those in its files, and those of its archived and held days."""
+
+from datetime import date
+from pathlib import Path
+
+from ab_assets.config.calendar import Calendar, unbroken_runs
+from ab_assets.config.values import fold
+from ab_assets.regional.reader.connection import Connection, path_literal
+from ab_assets.regional.reader.plan import Column, TablePlan
+from ab_assets.regional.reader.sql import identifier, literal, literals
+from ab_assets.regional.store import archive
+from ab_assets.regional.store.catalog import FILE, UNDATED, Catalog
+from ab_assets.regional.store.facts import KEYS, TIME
+
+_KEYS, _TIME = identifier(f"#{KEYS}"), identifier(f"#{TIME}")
+_BY_PRIORITY = ["number", "label", "passes", "bucket", "present", "identity", "key"]  # where two have one name
+
+
+def table_view(connection: Connection, plan: TablePlan, catalog: Catalog, folder: Path) -> str | None:
+    """The view's SQL, or None for a table without rows. It shows only the columns that all its rows can have."""
+    record = catalog.tables[plan.name]
+    parts = {name: part for name, part in catalog.parts_of(record).items() if not record.files[name].failure}
+    files = [part.view.replace(FILE, path_literal(folder / name)) for name, part in parts.items() if part.view]
+    kept = [name for name, day in record.days.items() if day.kept]
+    selects = [_from_files(plan, _union(files), kept)] if files else []
+    own = dict.fromkeys(name for part in parts.values() for name in part.types)
+    had = [{*part.columns} for part in parts.values() if part.view]
+
+    tables: dict[str, list[str]] = {}
+    for chunk in (chunk for day in record.days.values() if day.kept for chunk in catalog.chunks_of(day)):
+        if chunk.passes and chunk.name in catalog.archive:
+            tables.setdefault(catalog.archive[chunk.name], []).append(chunk.name)
+    for table, chunks in tables.items():
+        columns = archive.columns_of(connection, table)
+        named = _own_columns(plan, columns)
+        outputs = [f"{sql} as {identifier(name)}" for name, sql in named.items()]
+        outputs += [f"{sql} as {identifier('#' + name)}" for name, sql in columns.items()]
+        selects.append(f"select {', '.join(outputs)} from archive.{table} where chunk in {literals(chunks)}")
+        own = {name: None for name in (own if had else named) if name in named}
+        had.append({*columns})
+    if not selects:
+        return None
+
+    shown = {name: identifier(name) for name in own}
+    for column in sorted(plan.columns, key=lambda column: _BY_PRIORITY.index(column.kind)):
+        if all(column.id in columns for columns in had) and fold(_name(column)) not in map(fold, shown):
+            shown[_name(column)] = identifier(f"#{column.id}")
+    shown |= {KEYS: _KEYS} if plan.unit and KEYS not in shown else {}
+    return f"select {', '.join(f'{sql} as {identifier(name)}' for name, sql in shown.items())} from {_union(selects)}"
+
+
+def _from_files(plan: TablePlan, files: str, kept: list[str]) -> str:
+    calendar = Calendar(plan.timezone)
+    spans = unbroken_runs(date.fromisoformat(day) for day in kept if day != UNDATED)
+    left_out = [f"{_TIME} between {calendar.start_of(first)} and {calendar.end_of(last) - 1}" for first, last in spans]
+    left_out += [f"coalesce({_KEYS} in (from catalog.forgotten), false)", str(UNDATED in kept)]
+    select = f"from {files} where not ({' or '.join(left_out)})"
+    if not plan.key_column:
+        return select
+    key, day = (
+        identifier(f"#{plan.key_column.id}"),
+        f"timezone({literal(plan.timezone)}, make_timestamptz({_TIME}))::date",
+    )
+    return f"{select} qualify {key} is null or row_number() over (partition by {day}, {key} order by {_TIME}) = 1"
+
+
+def _own_columns(plan: TablePlan, columns: dict[str, str]) -> dict[str, str]:
+    """Those of the file's own columns that an archive's table can give."""
+    named = {plan.unit: archive.NUMBER, plan.experiment: archive.EXPERIMENT}
+    own = {fold(name): f"{columns[column]}::varchar" for name, column in named.items() if name and column in columns}
+    if plan.table.time and TIME in columns:
+        own[fold(plan.table.time)] = f"make_timestamptz({columns[TIME]})"
+    return own
+
+
+def _name(column: Column) -> str:
+    """A column of the facts, named by its SQL."""
+    expression = column.expression.strip('"') if column.expression.count('"') == 2 else column.expression
+    opening = {"present": "count ", "identity": "distinct ", "key": "key "}.get(column.kind, "")
+    return opening + expression + (f" where {column.where}" if column.where else "")
+
+
+def _union(selects: list[str]) -> str:
+    """Balanced, since DuckDB limits how deep a query nests."""
+    if len(selects) == 1:
+        return f"({selects[0]})"
+    middle = len(selects) // 2
+    return f"({_union(selects[:middle])} union all by name {_union(selects[middle:])})"
