@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from statistics import median
 
+from ab_assets import figures
 from ab_assets.documents import Document
-from ab_assets.report import figures
 
 MOST_SEGMENTS = 12  # shown of one column; CSV and JSON have them all
 SEGMENTS_GUIDE = (

@@ -7,8 +7,9 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
+from ab_assets import figures
 from ab_assets.documents import Document
-from ab_assets.report import effects, figures, overview, plots, posteriors
+from ab_assets.report import effects, overview, plots, posteriors
 from ab_assets.report.text import printable
 from ab_assets.scorecard.scorecard import StoredScorecard
 

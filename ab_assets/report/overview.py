@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 
+from ab_assets import figures
 from ab_assets.config.models import GLOBAL
 from ab_assets.documents import Document
-from ab_assets.report import figures
 from ab_assets.scorecard.health import CHECKS
 
 SIGNS = {"ship": "✓", "stop": "✗", "wait": "…", "inconclusive": "=", "unhealthy": "!"}

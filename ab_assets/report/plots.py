@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from datetime import date
 from itertools import groupby
 
+from ab_assets import figures
 from ab_assets.documents import Document
-from ab_assets.report import effects, figures
+from ab_assets.report import effects
 from ab_assets.report.posteriors import Belief
 from ab_assets.scorecard.scorecard import StoredScorecard
 

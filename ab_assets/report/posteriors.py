@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from ab_assets import figures
 from ab_assets.documents import Document
-from ab_assets.report import figures
 from ab_assets.report.effects import title_of, whole_results
 
 POSTERIORS_GUIDE = "A Beta-Binomial model of each rate. It describes the uncertainty and never decides the verdict."
@@ -29,6 +29,8 @@ def _belief(card: Document, result: Document) -> Belief:
     posterior, title = result["posterior"], title_of(card, result)
     if not posterior["sound"]:
         return Belief(title, f"Not sound, so not shown: {posterior['note']}.")
+    if posterior["prob_better"] is None:
+        return Belief(title, f"Not shown: {posterior['note']}.")
     arms = ((next(iter(card["units"])), posterior["control"]), (result["variant"], posterior["treatment"]))
     before, after = figures.values([arm["rate"]["mean"] for _, arm in arms], share=True)
     low, middle, high = (figures.lift(posterior["lift"][key]) for key in ("low", "median", "high"))

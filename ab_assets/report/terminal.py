@@ -8,8 +8,9 @@ from rich.console import Console, RenderableType
 from rich.padding import Padding
 from rich.text import Text
 
+from ab_assets import figures
 from ab_assets.documents import Document
-from ab_assets.report import effects, figures, overview
+from ab_assets.report import effects, overview
 from ab_assets.report.effects import Effect, Panel
 from ab_assets.report.posteriors import beliefs
 from ab_assets.report.text import printable

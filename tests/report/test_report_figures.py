@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ab_assets.report import figures
+from ab_assets import figures
 from ab_assets.report.text import printable
 
 FINITE = st.floats(-1e300, 1e300)
