@@ -15,11 +15,12 @@ from ab_assets.onboarding.census import Census, rows_of, take_census
 from ab_assets.onboarding.findings import Findings
 from ab_assets.onboarding.rosters import check_rosters, has_begun
 from ab_assets.regional.data_region import DataRegion
-from ab_assets.regional.files import DataFolder, format_of, matches
+from ab_assets.regional.files import format_of
 from ab_assets.regional.keys import NO_KEY
 from ab_assets.regional.reader.plan import TablePlan, columns_of
 from ab_assets.regional.reader.query import names_in
 from ab_assets.regional.reader.small_tables import read_small_table
+from ab_assets.regional.sources.folder import DataFolder
 from ab_assets.regional.summaries_region import SummariesRegion
 
 
@@ -57,26 +58,25 @@ def _check_sql(findings: Findings) -> None:
 
 
 def _check_rows(findings: Findings, region: DataRegion) -> Census | None:
-    paths = {name: [file.path for file in region.folder.files(plan).values()] for name, plan in region.plans.items()}
+    paths = {name: [file.path for file in each.files.values()] for name, each in region.raw.listings.items()}
     findings.files[region.name] = sum(map(len, paths.values()))
     region.look()
     for name, plan in region.plans.items():
-        aged = [file for file, entry in region.tables[name].entries.items() if entry.aged]
         for pattern in plan.table.files:
-            if not region.folder.matching(pattern) and not any(matches(file, [pattern]) for file in aged):
+            if not region.folder.matching(pattern) and not region.tables[name].has_stored_days:
                 hint = did_you_mean(pattern, _patterns_in(region.folder)) or " Mend the pattern, or send the files."
                 findings.problem((*plan.key.split("."), "files"), f"no file in {region.data} matches {pattern}.{hint}")
     for inputs in region.inputs.values():
-        for message in (*inputs.unreadable(), *inputs.problems(date.max)):
+        for message in (*inputs.stops(region.name), *inputs.problems(date.max)):
             findings.relay(message)
     if all(paths.values()):  # else the region would only repeat that a pattern matches nothing
         for message in region.problems:
             findings.relay(message)
-    # Where files have aged out, those that remain do not say who is assigned.
+    # Where days are archived or held, those that remain do not say who is assigned.
     readable = {
         name: found
         for name, found in paths.items()
-        if found and not region.tables[name].failures and not any(e.aged for e in region.tables[name].entries.values())
+        if found and not region.tables[name].failures and not region.tables[name].has_stored_days
     }
     if ASSIGNMENTS not in readable:
         return None

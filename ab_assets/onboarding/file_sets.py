@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ab_assets.errors import InputError
-from ab_assets.regional.files import DataFolder, format_of
+from ab_assets.regional.files import format_of
+from ab_assets.regional.sources.folder import DataFolder
 
 # What tells the files of one table apart: dates, numbers, and the random names that Spark gives its parts.
 _SERIAL = re.compile(r"(?<=part-)[^/.]*(\.c\d+)?|\d+([-_.:T]\d+)*")
@@ -27,7 +28,7 @@ def data_files(given: Sequence[Path]) -> list[Path]:
     for path in (Path(os.path.abspath(path)) for path in given):  # noqa: PTH100
         if not path.exists():
             raise InputError(f"There is no file {path}. Check its name.")
-        inside = [file for file, _ in DataFolder(path, ()).matching("**").values() if format_of(file)]
+        inside = [file.path for file in DataFolder(path, ()).matching("**").values() if format_of(file.path)]
         if path.is_dir() and not inside:
             raise InputError(f"{path} holds no Parquet, CSV, TSV or JSON Lines file. Name the data files.")
         paths += sorted(inside) if path.is_dir() else [path]
@@ -49,7 +50,7 @@ def file_sets(paths: list[Path], folder: Path) -> list[FileSet]:
 
 def _file_set(pattern: str, paths: list[Path], folder: Path) -> FileSet:
     """A pattern takes in later days too, so it is preferred wherever it matches no file that was not given."""
-    matched = {path for path, _ in DataFolder(folder, ()).matching(pattern).values()}
+    matched = {file.path for file in DataFolder(folder, ()).matching(pattern).values()}
     is_series = len(paths) > 1 or re.search(r"\d{4}-?\d\d", paths[0].relative_to(folder).as_posix())
     patterns = [pattern] if is_series and matched == set(paths) else [_exact(path, folder) for path in paths]
     return FileSet(_name(pattern, folder), paths, patterns)
