@@ -1,4 +1,4 @@
-"""One arm's fitted posterior."""
+"""Fitted posteriors: of one arm alone, and of a control paired with a treatment."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ab_assets.bayes.terms import Floats, total
-from ab_assets.stats.batches import BatchCounts
+from ab_assets.stats.batches import BatchCounts, PairedCounts
 
 MAX_R_HAT = 1.01
 MIN_ESS = 1000
@@ -70,6 +70,8 @@ class Draws(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class ArmFit:
+    """One arm's draws, with the counts that they were fitted to and how the fitting went."""
+
     counts: BatchCounts
     seed: int
     draws: Draws
@@ -96,3 +98,14 @@ class ArmFit:
     @property
     def sound(self) -> bool:
         return self.fault is None
+
+
+@dataclass(frozen=True, eq=False)
+class PairedFit:
+    """Both arms come from one run, so their draws belong together in order. Effects are in log odds."""
+
+    counts: PairedCounts
+    control: ArmFit
+    treatment: ArmFit
+    effect: Floats
+    effect_sd: Floats

@@ -1,15 +1,15 @@
-"""Turns a table of batches into each arm's counts, or says which row is wrong."""
+"""Turns a table of batches into each arm's rows, or says which row is wrong."""
 
 import math
 from collections.abc import Iterable
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ab_assets.bayes.terms import MAX_TRIALS, Floats
 from ab_assets.config.values import fold
 from ab_assets.errors import InputError
-from ab_assets.stats.batches import BatchCounts
 
 MAX_ARMS = 10_000
 
@@ -31,17 +31,24 @@ def find_name(wanted: object, names: Iterable[_Name], kind: str) -> _Name:
     return matches[0]
 
 
-def counts_by_arm(table: Any, arm: str, successes: str, trials: str) -> dict[str, BatchCounts]:
-    """Arms keep the order and the spelling of their first rows."""
-    labels, y_cells, n_cells = (_cells(table, column) for column in (arm, successes, trials))
-    if not len(labels) == len(y_cells) == len(n_cells):
-        raise InputError(f"the columns {arm!r}, {successes!r} and {trials!r} differ in length")
+class ArmRows(NamedTuple):
+    successes: Floats
+    trials: Floats
+    batches: NDArray[np.intp]  # the place of each row's batch among the table's, in the order of their names
+
+
+def read_rows(table: Any, arm: str, successes: str, trials: str, batch: str | None) -> dict[str, ArmRows]:
+    """Each arm's rows, once they are checked. Arms keep the order and the spelling of their first rows."""
+    columns = {name: _cells(table, name) for name in (arm, successes, trials, batch) if name is not None}
+    if len({len(cells) for cells in columns.values()}) > 1:
+        raise InputError(f"the columns {', '.join(map(repr, columns))} differ in length")
+    labels = columns[arm]
     if not labels:
         raise InputError("the table has no rows")
-    y, n = _numbers(y_cells), _numbers(n_cells)
+    y, n = _numbers(columns[successes]), _numbers(columns[trials])
     _refuse_first_fault(
         {
-            f"{arm!r} is empty": np.array([not label for label in labels]),
+            **{f"{name!r} is empty": [not cell for cell in columns[name]] for name in (arm, batch) if name is not None},
             **_faults(successes, y),
             **_faults(trials, n),
             f"{successes!r} is above {trials!r}": y > n,
@@ -55,7 +62,10 @@ def counts_by_arm(table: Any, arm: str, successes: str, trials: str) -> dict[str
     rows: dict[str, list[int]] = {name: [] for name in spellings.values()}
     for row, label in enumerate(labels):
         rows[name_of[label]].append(row)
-    return {name: BatchCounts.of(y[own], n[own]) for name, own in rows.items()}
+    batches = np.zeros(len(labels), np.intp)
+    if batch is not None:
+        batches = np.unique([fold(cell) for cell in columns[batch]], return_inverse=True)[1]
+    return {name: ArmRows(y[own], n[own], batches[own]) for name, own in rows.items()}
 
 
 def _cells(table: Any, column: str) -> list[str]:

@@ -1,14 +1,16 @@
-"""One arm's part of the posterior JSON."""
+"""One arm's posterior in a few figures."""
+
+from __future__ import annotations
 
 import math
-from copy import deepcopy
+from dataclasses import asdict, dataclass
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 from ab_assets.bayes.arm import ArmFit, NutsRun, SviRun
-from ab_assets.bayes.spread import check_spread
+from ab_assets.bayes.spread import Spread, check_spread
 from ab_assets.bayes.terms import Floats
 
 _DENSITY_POINTS = 48
@@ -16,20 +18,82 @@ _DENSITY_TAIL = 0.002
 _LOSS_CURVE_POINTS = 60
 
 
-def describe(fit: ArmFit) -> dict[str, Any]:
-    return deepcopy(_describe(fit))
+@dataclass(frozen=True)
+class Record:
+    def to_dict(self) -> dict[str, Any]:
+        """As JSON. Only an arm that was fitted by SVI has the key `loss`."""
+        return asdict(self, dict_factory=lambda items: dict(item for item in items if item != ("loss", None)))
+
+
+@dataclass(frozen=True)
+class Interval:
+    """A parameter's mean, median and central 95%."""
+
+    mean: float
+    median: float
+    low: float
+    high: float
+
+    @classmethod
+    def of(cls, draws: Floats) -> Interval:
+        return cls(float(draws.mean()), *quantiles(draws, 0.5, 0.025, 0.975))
+
+
+@dataclass(frozen=True)
+class Density:
+    """Points of a smoothed histogram, for plots."""
+
+    x: list[float]
+    y: list[float]
+
+
+@dataclass(frozen=True)
+class Loss:
+    """SVI's negative ELBO. The curve holds its averages over stretches of steps."""
+
+    first: float
+    last: float
+    steps: int
+    curve: list[float]
+
+
+@dataclass(frozen=True)
+class ArmPosterior(Record):
+    """docs/posteriors.md explains each field."""
+
+    rate: Interval
+    conc1: Interval | None
+    conc0: Interval | None
+    r_hat: float | None
+    ess: float | None
+    divergences: int | None
+    acceptance: float | None
+    loss: Loss | None
+    batches: int
+    pooled_rate: float | None
+    spread: Spread | None
+    density: Density
 
 
 @lru_cache(maxsize=16)  # a control is described beside each of its treatments
-def _describe(fit: ArmFit) -> dict[str, Any]:
-    return {
-        **{name: None if draws is None else _interval(draws) for name, draws in fit.draws._asdict().items()},
-        **_describe_run(fit.run),
-        "batches": fit.batches,
-        "pooled_rate": fit.pooled_rate,
-        "spread": check_spread(fit),
-        "density": _density(fit.draws.rate),
-    }
+def describe(fit: ArmFit) -> ArmPosterior:
+    """Summarise an arm's draws and diagnostics."""
+    rate, conc1, conc0 = fit.draws
+    nuts = fit.run if isinstance(fit.run, NutsRun) else None
+    return ArmPosterior(
+        rate=Interval.of(rate),
+        conc1=None if conc1 is None else Interval.of(conc1),
+        conc0=None if conc0 is None else Interval.of(conc0),
+        r_hat=nuts.r_hat if nuts and math.isfinite(nuts.r_hat) else None,
+        ess=nuts.ess if nuts else None,
+        divergences=nuts.divergences if nuts else None,
+        acceptance=nuts.acceptance if nuts else None,
+        loss=_loss(fit.run.losses) if isinstance(fit.run, SviRun) else None,
+        batches=fit.batches,
+        pooled_rate=fit.pooled_rate,
+        spread=check_spread(fit),
+        density=_density(rate),
+    )
 
 
 def quantiles(draws: Floats, *shares: float) -> list[float]:
@@ -38,27 +102,12 @@ def quantiles(draws: Floats, *shares: float) -> list[float]:
     return list(np.interp(np.multiply(shares, draws.size - 1), np.arange(draws.size), ordered).tolist())
 
 
-def _interval(draws: Floats) -> dict[str, float]:
-    low, median, high = quantiles(draws, 0.025, 0.5, 0.975)
-    return {"mean": float(draws.mean()), "median": median, "low": low, "high": high}
+def _loss(losses: Floats) -> Loss:
+    stretches = np.array_split(losses, min(len(losses), _LOSS_CURVE_POINTS))
+    return Loss(float(losses[0]), float(losses[-1]), len(losses), [float(stretch.mean()) for stretch in stretches])
 
 
-def _describe_run(run: NutsRun | SviRun) -> dict[str, Any]:
-    if isinstance(run, NutsRun):
-        r_hat = run.r_hat if math.isfinite(run.r_hat) else None
-        return {"r_hat": r_hat, "ess": run.ess, "divergences": run.divergences, "acceptance": run.acceptance}
-    stretches = np.array_split(run.losses, min(len(run.losses), _LOSS_CURVE_POINTS))
-    loss = {
-        "first": float(run.losses[0]),
-        "last": float(run.losses[-1]),
-        "steps": len(run.losses),
-        "curve": [float(stretch.mean()) for stretch in stretches],
-    }
-    return {"r_hat": None, "ess": None, "divergences": None, "acceptance": None, "loss": loss}
-
-
-def _density(rate: Floats) -> dict[str, list[float]]:
-    """A smoothed histogram, for plots."""
+def _density(rate: Floats) -> Density:
     first, last = quantiles(rate, _DENSITY_TAIL, 1 - _DENSITY_TAIL)
     margin = max((last - first) / 10, last * 1e-12)
     low, high = max(first - margin, 0.0), min(last + margin, 1.0)
@@ -70,4 +119,4 @@ def _density(rate: Floats) -> dict[str, list[float]]:
     # A narrow posterior needs more digits to keep its points apart.
     decimals = 2 - math.floor(math.log10(width))
     x = np.round(low + width * (np.arange(_DENSITY_POINTS) + 0.5), decimals)
-    return {"x": x.tolist(), "y": [float(f"{height:.4g}") for height in smooth.tolist()]}
+    return Density(x.tolist(), [float(f"{height:.4g}") for height in smooth.tolist()])

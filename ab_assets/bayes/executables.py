@@ -14,7 +14,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 from platformdirs import user_cache_path
 
 from ab_assets.atomic import write_bytes
@@ -37,12 +36,12 @@ class SamplerError(AbError):
     """The sampler cannot run on this host. The message is a clause that says why."""
 
 
-def execute(name: str, *arguments: ArrayLike) -> Floats:
-    """Run `programs.<name>.run`, which `load` has made ready."""
+def execute(name: str, *arguments: object) -> Floats:
+    """Run a program that `load` has made ready. Its name is its module's in `programs`, and any size after a dash."""
     import jax
 
     with jax.enable_x64(True):
-        return np.asarray(_loaded[name](*map(np.asarray, arguments)))
+        return np.asarray(_loaded[name](*jax.tree.map(np.asarray, arguments)))
 
 
 def load(*names: str) -> None:

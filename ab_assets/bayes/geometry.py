@@ -15,13 +15,13 @@ _LOG_CONCENTRATION_RANGE = (-40.0, 60.0)
 _NEGLIGIBLE_LOG_MASS = 20.0
 _MAX_ZOOMS = 12
 _MAX_LEAN = 0.75
-_KNOT_SHARES = np.array([NormalDist().cdf(knot) for knot in KNOTS])
+KNOT_SHARES = np.array([NormalDist().cdf(knot) for knot in KNOTS])
 
 
 def find_knots(terms: Floats) -> Floats:
     """A row (log concentration, peak of the logit rate, its log width, its lean) at each normal quantile in KNOTS."""
     grid, ridge = _survey(terms)
-    log_concentrations = _quantiles(grid, ridge[:, 3])
+    log_concentrations = grid_quantiles(grid, ridge[:, 3], KNOT_SHARES)
     first_guess = np.interp(log_concentrations[0], grid, ridge[:, 0])
     padded = np.pad(log_concentrations, (0, SURVEY_POINTS - len(KNOTS)), mode="edge")
     peak, log_width, skew, _ = execute("ridge", terms, padded, first_guess)[: len(KNOTS)].T
@@ -43,9 +43,10 @@ def _survey(terms: Floats) -> tuple[Floats, Floats]:
     return grid, ridge
 
 
-def _quantiles(grid: Floats, log_mass: Floats) -> Floats:
-    fine = np.linspace(grid[0], grid[-1], 8 * len(grid))
-    mass = np.exp(np.interp(fine, grid, log_mass - log_mass.max()))
-    cells = (mass[1:] + mass[:-1]) / 2
-    below = np.concatenate([[0], np.cumsum(cells / cells.sum())])
-    return np.asarray(np.interp(_KNOT_SHARES, below, fine))
+def grid_quantiles(grid: Floats, log_density: Floats, shares: Floats) -> Floats:
+    """Quantiles of a density whose log is known, up to a constant, at these rising points."""
+    places = np.arange(len(grid))
+    finer = np.linspace(0, places[-1], 8 * len(grid))
+    fine, density = np.interp(finer, places, grid), np.exp(np.interp(finer, places, log_density - log_density.max()))
+    cells = (density[1:] + density[:-1]) * np.diff(fine)
+    return np.asarray(np.interp(shares, np.append(0, np.cumsum(cells / cells.sum())), fine))

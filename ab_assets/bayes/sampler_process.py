@@ -11,10 +11,10 @@ import threading
 from collections.abc import Sequence
 from typing import Any
 
-from ab_assets.bayes.arm import ArmFit
+from ab_assets.bayes.arm import ArmFit, PairedFit
 from ab_assets.bayes.executables import SamplerError, child_environment
-from ab_assets.bayes.fits import fit_arms, warm_up
-from ab_assets.stats.batches import BatchCounts
+from ab_assets.bayes.fits import fit_arms, fit_pairs, warm_up
+from ab_assets.stats.batches import BatchCounts, PairedCounts
 
 
 class SamplerProcess:
@@ -41,16 +41,16 @@ class SamplerProcess:
             atexit.register(self._process.kill)
         return self._process
 
-    def fit(self, arms: Sequence[BatchCounts]) -> list[ArmFit]:
+    def fit(self, arms: Sequence[BatchCounts], pairs: Sequence[PairedCounts]) -> tuple[list[ArmFit], list[PairedFit]]:
         """Fit each by NUTS. Raises `SamplerError` if the sampler cannot start, or dies."""
         with self._lock:
             try:
-                answer = _ask(self._running(), list(arms))
+                answer = _ask(self._running(), (list(arms), list(pairs)))
             except (OSError, EOFError, pickle.UnpicklingError):
                 raise SamplerError("the sampler's process could not start, or was stopped") from None
         if isinstance(answer, SamplerError):
             raise answer
-        return list(answer)
+        return answer[0], answer[1]
 
 
 sampler = SamplerProcess()
@@ -69,7 +69,7 @@ def _ask(process: subprocess.Popen[bytes], question: object) -> Any:
 
 
 def serve() -> None:
-    """Answer each list of counts on stdin with its fits, or with the error that prevented them."""
+    """Answer each request on stdin with its fits, or with the error that prevented them."""
     gc.set_threshold(500_000)
     os.nice(5)  # its turn comes last, so it should load while a core is idle
     answers = os.fdopen(os.dup(1), "wb")
@@ -78,9 +78,9 @@ def serve() -> None:
         warm_up()
     try:
         while True:
-            question = pickle.load(sys.stdin.buffer)
+            arms, pairs = pickle.load(sys.stdin.buffer)
             try:
-                pickle.dump(fit_arms(question), answers)
+                pickle.dump((fit_arms(arms), fit_pairs(pairs)), answers)
             except SamplerError as error:
                 pickle.dump(error, answers)
             answers.flush()

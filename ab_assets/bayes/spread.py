@@ -4,6 +4,7 @@ The spread is √(Σ(y − n·p)² / Σn²), with p the pooled rate: the batch r
 """
 
 import math
+from dataclasses import dataclass
 from fractions import Fraction
 
 import numpy as np
@@ -17,8 +18,18 @@ _REPLICATES = 400
 _SIMULATED_BATCHES = 64
 
 
-def check_spread(fit: ArmFit) -> dict[str, float] | None:
+@dataclass(frozen=True)
+class Spread:
     """The observed spread, the model's 95% range for it, and the share `p` of replicates that spread more."""
+
+    observed: float
+    low: float
+    high: float
+    p: float
+
+
+def check_spread(fit: ArmFit) -> Spread | None:
+    """None where there is nothing to check: one batch, one trial in each, or the paired model."""
     _, conc1, conc0 = fit.draws
     if conc1 is None or conc0 is None or fit.batches < 2:
         return None
@@ -29,7 +40,7 @@ def check_spread(fit: ArmFit) -> dict[str, float] | None:
     low, high = np.quantile(replicated, [0.025, 0.975]).tolist()
     tied = np.isclose(replicated, observed, rtol=1e-9, atol=0)
     p = np.where(tied, 0.5, replicated > observed).mean()
-    return {"observed": observed, "low": low, "high": high, "p": float(p)}
+    return Spread(observed, low, high, float(p))
 
 
 def _observed_squares(counts: BatchCounts) -> float:

@@ -8,21 +8,23 @@ from typing import Any
 import numpy as np
 
 from ab_assets.atomic import write_bytes
-from ab_assets.bayes.arm import ArmFit, Draws, NutsRun
+from ab_assets.bayes.arm import ArmFit, NutsRun, PairedFit
+from ab_assets.bayes.terms import Floats
 
 FORMAT_VERSION = 1
 
 
-def save_draws(path: str | Path, fits: Mapping[str, ArmFit]) -> None:
+def save_draws(path: str | Path, fits: Mapping[str, ArmFit | PairedFit]) -> None:
     """Write fits made by one method, for `arviz.from_netcdf`. Variables are shaped (chain, draw, arm)."""
     import h5netcdf
 
-    posterior = {}
-    for name in Draws._fields:
-        columns = [getattr(fit.draws, name) for fit in fits.values()]
-        if any(column is not None for column in columns):
-            posterior[name] = np.stack(np.broadcast_arrays(*(np.nan if c is None else c for c in columns)), axis=-1)
-    diverging = [fit.run.diverging for fit in fits.values() if isinstance(fit.run, NutsRun)]
+    arms = [_variables(fit) for fit in fits.values()]
+    posterior = {
+        name: np.stack(np.broadcast_arrays(*(arm.get(name, np.nan) for arm in arms)), axis=-1)
+        for name in dict.fromkeys(name for arm in arms for name in arm)
+    }
+    runs = [fit.treatment.run if isinstance(fit, PairedFit) else fit.run for fit in fits.values()]
+    diverging = [run.diverging for run in runs if isinstance(run, NutsRun)]
 
     content = io.BytesIO()
     with h5netcdf.File(content, "w") as file:
@@ -32,6 +34,13 @@ def save_draws(path: str | Path, fits: Mapping[str, ArmFit]) -> None:
         if diverging:
             _add_group(file.create_group("sample_stats"), list(fits), {"diverging": np.stack(diverging, axis=-1)})
     write_bytes(Path(path), content.getvalue())
+
+
+def _variables(fit: ArmFit | PairedFit) -> dict[str, Floats]:
+    if isinstance(fit, ArmFit):
+        return {name: draws for name, draws in fit.draws._asdict().items() if draws is not None}
+    rates = {"rate": fit.treatment.draws.rate, "control_rate": fit.control.draws.rate}
+    return rates | {"effect": fit.effect, "effect_sd": fit.effect_sd}
 
 
 def _add_group(group: Any, arms: list[str], variables: Mapping[str, Any]) -> None:

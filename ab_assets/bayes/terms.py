@@ -48,11 +48,15 @@ def condense(frequencies: Frequencies) -> tuple[Floats, Floats]:
     return np.concatenate(points), np.concatenate(weights)
 
 
+def check_trials(trials: int) -> None:
+    """Refuse an arm that is too large for the models."""
+    if trials > MAX_TRIALS:
+        raise InputError(f"an arm has {trials:,} trials; the models take at most {MAX_TRIALS:,}")
+
+
 def likelihood_terms(counts: BatchCounts) -> Floats:
     """For successes, failures and trials: a row that holds the number of terms, then a row (k, weight) for each."""
-    trials = total(counts.trials)
-    if trials > MAX_TRIALS:
-        raise InputError(f"an arm has {trials:,} trials; the Beta-Binomial model takes at most {MAX_TRIALS:,}")
+    check_trials(total(counts.trials))
     terms = np.zeros((3, 1 + MAX_TERMS, 2))
     for table, frequencies in zip(terms, (counts.successes, counts.failures, counts.trials), strict=True):
         points, weights = condense(frequencies)

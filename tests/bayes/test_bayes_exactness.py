@@ -8,9 +8,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from bayes_json import compare
 from bayes_quadrature import Quadrature
 
-from ab_assets.bayes import compare, fit_arms, generate_batches
+from ab_assets.bayes import fit_arms, generate_batches
 from ab_assets.stats.batches import BatchCounts
 
 SEEDS = 40

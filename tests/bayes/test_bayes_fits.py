@@ -5,16 +5,17 @@ import json
 import arviz
 import numpy as np
 import pytest
+from bayes_json import compare
 
-from ab_assets.bayes import compare, fit_arms, generate_batches, save_draws
-from ab_assets.bayes.nuts_fit import ATTEMPTS, Care, sample_arm
+from ab_assets.bayes import fit_arms, generate_batches, save_draws
+from ab_assets.bayes.nuts_fit import ATTEMPTS, Attempt, sample_arm
 from ab_assets.errors import InputError
 from ab_assets.stats.batches import BatchCounts
 
 DAYS = BatchCounts.of([50, 61, 48, 70, 66, 55], [200] * 6)
 OTHER_DAYS = BatchCounts.of([64, 58, 75, 59, 71], [200] * 5)
 UNITS = BatchCounts.of(np.arange(5000) < 400, np.ones(5000))
-RECKLESS = Care(target_acceptance=0.01, warm_up=50, thinning=1)
+RECKLESS = Attempt(target_acceptance=0.01, warm_up=50, thinning=1)
 
 
 def generated(conc1, conc0, trials, seed=0):

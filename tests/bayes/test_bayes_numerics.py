@@ -9,8 +9,7 @@ import pytest
 from scipy import special, stats
 
 from ab_assets.bayes.diagnostics import r_hat_and_ess
-from ab_assets.bayes.programs.model import log_posterior, log_rising
-from ab_assets.bayes.programs.splitmix import key_from
+from ab_assets.bayes.programs.beta_binomial import log_posterior, log_rising
 from ab_assets.bayes.spread import central_moments
 from ab_assets.bayes.terms import MAX_TERMS, MAX_TRIALS, condense, likelihood_terms
 from ab_assets.stats.batches import BatchCounts
@@ -78,20 +77,3 @@ def test_central_moments_match_the_mass_function():
         y = np.arange(n + 1)
         mass, deviation = stats.betabinom.pmf(y, n, conc1, conc0), y - n * conc1 / (conc1 + conc0)
         assert central_moments(n, conc1, conc0) == pytest.approx((mass @ deviation**2, mass @ deviation**4))
-
-
-def test_the_generator_is_splitmix64():
-    state, expected = 1234567, []
-    for _ in range(5):
-        z = state = (state + 0x9E3779B97F4A7C15) % 2**64
-        z = (z ^ z >> 30) * 0xBF58476D1CE4E5B9 % 2**64
-        z = (z ^ z >> 27) * 0x94D049BB133111EB % 2**64
-        expected.append(z ^ z >> 31)
-    assert jax.random.bits(key_from(np.int64(1234567)), (5,), "uint64").tolist() == expected
-
-
-def test_split_keys_give_independent_uniform_numbers():
-    keys = jax.vmap(lambda i: jax.random.split(jax.random.fold_in(key_from(np.int64(0)), i)))(np.arange(20_000))
-    left, right = np.asarray(jax.vmap(jax.vmap(jax.random.uniform))(keys)).T
-    for first, second in [(left, right), (left[1:], left[:-1])]:
-        assert stats.chisquare(np.histogram2d(first, second, 10, [[0, 1], [0, 1]])[0].ravel()).pvalue > 0.001

@@ -71,15 +71,18 @@ def test_a_bad_row_exits_2_without_a_traceback(batches):
 
 
 @pytest.mark.parametrize(
-    ("row", "cause"),
-    [("é;1;2", "not in the expected encoding"), ("a;1;1.234", "decimal mark"), ("a;1;NA", "holds text")],
+    ("row", "mend"),
+    [
+        ("é;1;2", "not in the expected encoding. Save it as UTF-8."),
+        ("a;1;1.234", "is unclear. Write numbers as 1234.5."),
+        ("a;1;NA", "holds text where a number is needed. Mend it."),
+    ],
 )
-def test_a_file_that_no_key_can_describe_is_mended_in_the_file(batches, row, cause):
+def test_a_file_that_no_key_can_describe_is_mended_in_the_file(batches, row, mend):
     batches.write_text(f"arm;successes;trials\n{row}\n", encoding="latin-1")
     done = subprocess.run([PROGRAM, "fit", batches], capture_output=True, text=True)
     assert done.returncode == 2
-    assert cause in done.stderr
-    assert done.stderr.endswith("Save the file as UTF-8, with numbers such as 1234.5 and days such as 2026-03-14.\n")
+    assert done.stderr.endswith(f"{mend}\n")
 
 
 @pytest.mark.parametrize(

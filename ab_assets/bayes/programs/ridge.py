@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from ab_assets.bayes.programs.model import log_posterior
+from ab_assets.bayes.programs.beta_binomial import log_posterior
 
 _MAX_ITERATIONS = 60
 _LOGIT_BOUND = 60.0

@@ -8,8 +8,7 @@ import jax.numpy as jnp
 import optax
 from jax import Array
 
-from ab_assets.bayes.programs.model import log_posterior
-from ab_assets.bayes.programs.splitmix import key_from
+from ab_assets.bayes.programs.beta_binomial import log_posterior
 from ab_assets.bayes.shapes import SVI_ROUND
 
 _PARTICLE_PAIRS = 8
@@ -34,7 +33,7 @@ def run(terms: Array, frame: Array, guide: Array, seed: Array, learning_rate: Ar
 
     def step(i: Array, carry: tuple[Array, Any, Array]) -> tuple[Array, Any, Array]:
         guide, moments, trace = carry
-        loss, gradient = jax.value_and_grad(negative_elbo)(guide, jax.random.fold_in(key_from(seed), i))
+        loss, gradient = jax.value_and_grad(negative_elbo)(guide, jax.random.fold_in(jax.random.key(seed), i))
         update, moments = adam.update(gradient, moments)
         guide = guide + update
         return guide, moments, trace.at[i].set(jnp.append(loss, guide))

@@ -1,4 +1,4 @@
-"""The model: conc1, conc0 ~ HalfCauchy(2) and successes ~ BetaBinomial(trials, conc1, conc0)."""
+"""One arm's model: conc1, conc0 ~ HalfCauchy(2) and successes ~ BetaBinomial(trials, conc1, conc0)."""
 
 import math
 from functools import partial
