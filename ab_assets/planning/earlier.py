@@ -13,8 +13,6 @@ from ab_assets.scorecard.card import Card, Result
 from ab_assets.scorecard.results import is_constant
 from ab_assets.workspace import Workspace
 
-_SHARES = ("proportion", "funnel")
-
 
 def _spread_in(card: Card, result: Result) -> Spread:
     control = result.control
@@ -23,7 +21,7 @@ def _spread_in(card: Card, result: Result) -> Spread:
             f"In `{card.experiment}`, the control's `{result.metric}` is missing, 0 or the same for all units, "
             "so it says nothing of a lift. Plan from another experiment, or from a rate or a mean."
         )
-    return Spread(control.value, control.sd, result.kind in _SHARES, result.variance_removed or 0.0)
+    return Spread(control.value, control.sd, result.is_share, result.variance_removed or 0.0)
 
 
 def setting_like(workspace: Workspace, name: str, metric: str | None, effect: float) -> Setting:

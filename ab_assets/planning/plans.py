@@ -84,6 +84,10 @@ def plan(
         2 <= len(setting.split) <= limits.ARMS and all(0 < weight < math.inf for weight in setting.split),
         f"Give the `split` as 2 to {limits.ARMS} positive weights, control first, such as 90/10.",
     )
+    return plan_for(setting, power, days)
+
+
+def plan_for(setting: Setting, power: float, days: int | None) -> Plan:
     design = setting.design(days or _DAYS)
     if days is None and setting.daily_units:
         for _ in range(2):  # more days are more looks, which take a few more units

@@ -42,8 +42,8 @@ def global_scorecard(experiment: Experiment, parcels: Sequence[Parcel], tally: T
         if parcel.tally and len(parcels) > 1
     }
     verdicts = [
-        RegionVerdict(region, own.card.units, own.card.verdict, differs=own.card.verdict != card.verdict)
-        for region, own in alone.items()
+        RegionVerdict(region, own.units, own.verdict, own.verdict != card.verdict, own.reason, own.winner)
+        for region, (own, _) in alone.items()
     ]
     whole = [
         _with_regions(result, {region: own.tested[place] for region, own in alone.items()})

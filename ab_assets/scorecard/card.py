@@ -91,6 +91,11 @@ class Result(Difference, Subject):
     p_regions_differ: float | None = None  # of the test that all regions have one lift
 
     @property
+    def is_share(self) -> bool:
+        """Whether its values are shares of units, shown as percentages."""
+        return self.kind in ("proportion", "funnel")
+
+    @property
     def direction(self) -> int:
         """The sign of a difference that is a gain."""
         return 1 if self.better == "higher" else -1
@@ -110,6 +115,8 @@ class RegionVerdict:
     units: dict[str, int]
     verdict: Verdict
     differs: bool  # from the global one
+    reason: str | None = None
+    winner: str | None = None
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ def verdict_cautions(card: Card, past: Past) -> Iterator[str]:
     if card.verdict != "unhealthy":
         yield from _other_arms(card)
         yield from _harm_in_regions(card)
+        yield from _harm_within_margins(card)
     if withheld := card.health["withheld"]["message"]:
         yield f"Not every region is counted: {withheld}."
     if past.decided and card.verdict not in (past.decided[1], "unhealthy"):
@@ -31,10 +32,16 @@ def _other_arms(card: Card) -> Iterator[str]:
             )
 
 
+def _harm_within_margins(card: Card) -> Iterator[str]:
+    for result in card.whole:
+        if result.margin and result.clear and result.outcome == "worse":
+            yield f"In {result.variant}, {result.metric} is within its margin, but significant harm always gives stop."
+
+
 def _harm_in_regions(card: Card) -> Iterator[str]:
     for result in card.whole:
         if result.role and result.outcome != "worse":
             for own in result.by_region:
                 if own.outcome == "worse":
-                    harm = size(own.lift, own.diff)
+                    harm = size(result, own.lift, own.diff)
                     yield f"In {own.region} alone, {result.metric} ({harm}) is significantly worse in {result.variant}."

@@ -105,26 +105,25 @@ def _why_clear(guardrail: Result) -> str:
     worst = guardrail.low if guardrail.direction > 0 else guardrail.high
     if worst is not None and guardrail.direction * worst >= 0:
         return f"harm to {name} is ruled out"
-    return f"for {name}, harm up to {size(guardrail.worst_lift, worst)} is not ruled out"
+    return f"for {name}, harm up to {size(guardrail, guardrail.worst_lift, worst)} is not ruled out"
 
 
 def _margin(guardrail: Result) -> str:
     return f"{100 * (guardrail.margin or 0):g}%"
 
 
-def size(lift: float | None, diff: float | None) -> str:
+def size(result: Result, lift: float | None, diff: float | None) -> str:
     """The lift, or where there is none the difference."""
-    return figures.difference(diff) if lift is None else figures.lift(lift)
+    return figures.difference(diff, share=result.is_share) if lift is None else figures.lift(lift)
 
 
 def _range(result: Result) -> str:
     lift = None if result.lift_low is None else result.lift
-    return (
-        f"{size(lift, result.diff)}, from {size(result.lift_low, result.low)} to {size(result.lift_high, result.high)}"
-    )
+    low, high = size(result, result.lift_low, result.low), size(result, result.lift_high, result.high)
+    return f"{size(result, lift, result.diff)}, from {low} to {high}"
 
 
 def changes(results: Sequence[Result]) -> str:
     """Names results that have one outcome, as in "revenue (+2.1%) is significantly better"."""
-    named = " and ".join(f"{result.metric} ({size(result.lift, result.diff)})" for result in results)
+    named = " and ".join(f"{result.metric} ({size(result, result.lift, result.diff)})" for result in results)
     return f"{named} {'is' if len(results) == 1 else 'are'} significantly {results[0].outcome}"

@@ -112,6 +112,13 @@ def test_a_guardrail_without_variance_is_clear_only_if_the_arms_agree(tmp_path, 
     assert card["verdict"] == verdict
 
 
+def test_significant_harm_stops_within_its_margin_too_and_says_so(tmp_path):
+    roles = {"goals": ["goal"], "guardrails": ["delay"], "margins": {"delay": "5%"}}
+    card = trial(tmp_path, planted(b={"goal": 9, "delay": 4}), metrics=METRICS, **roles)
+    assert card["verdict"] == "stop"
+    assert "within its margin" in card["cautions"][0]
+
+
 def test_a_withheld_region_is_a_caution(tmp_path):
     users = arms(a=with_z(0), b=with_z(5)).assign(region=np.where(np.arange(6000) % 1500, "eu", "jp"))
     card = trial(tmp_path, users, goals=["x"], top={"min_units": 5})
