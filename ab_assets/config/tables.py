@@ -18,9 +18,10 @@ from ab_assets.config.values import (
 )
 
 
-class TableConfig(Section):
+class FilesConfig(Section):
+    """The keys that tables and lookups share."""
+
     files: Patterns = Field(description="Parquet, CSV, TSV or JSON Lines files, as patterns inside a region's `data`.")
-    unit: Name | None = Field(None, description="The id column, where this table calls it something else.")
     time: Name | None = Field(None, description="The column that dates a row.")
     time_format: Text | None = Field(None, description="A strptime format such as %m/%d/%Y, epoch_s or epoch_ms.")
     where: Text | None = Field(None, description="SQL: only rows that pass are read.")
@@ -29,6 +30,12 @@ class TableConfig(Section):
     decimal: Literal[".", ","] | None = Field(None, description="The decimal mark. The other mark groups thousands.")
     nulls: Names = Field((), description="Texts that mean no value, such as NA. An empty cell always does.")
     text: Names = Field((), description="Columns that SQL should see as text, whatever they look like.")
+    columns: dict[Name, Text] = Field({}, description="SQL by name, usable wherever a column is.")
+
+
+class TableConfig(FilesConfig):
+    unit: Name | None = Field(None, description="The id column, where this table calls it something else.")
+    lookups: Names = Field((), description="The lookups to join. Their columns are `<lookup>.<column>`.")
     key: Name | None = Field(
         None, description="The column that identifies a row. A day's rows that share it count once."
     )
@@ -41,3 +48,4 @@ class TableConfig(Section):
 class AssignmentsConfig(TableConfig):
     experiment: Name | None = Field(None, description="The column that names the experiment. Default: all of them.")
     variant: Name = Field(description="The column that names the variant.")
+    home: Name | None = Field(None, description="The column that names a unit's home region, which alone enrols it.")
