@@ -2,7 +2,7 @@
 
 import dagster as dg
 
-from ab_assets.assets.building import definitions_of
+from ab_assets.assets.code_location import definitions_of
 from ab_assets.host import Host
 
 # One process for a run: starting one for each asset takes longer than the work.

@@ -6,8 +6,9 @@ import os
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from ab_assets.config.includes import included_files
 from ab_assets.config.layout import Layout
-from ab_assets.config.loader import load_config
+from ab_assets.config.loader import fault_text, load_config
 from ab_assets.config.models import GLOBAL, Config
 from ab_assets.config.names import unknown_name
 from ab_assets.config.yaml_tree import KeyPath, YamlTree
@@ -37,8 +38,10 @@ class Host:
     @classmethod
     def load(cls, path: str | os.PathLike[str] | None = None, scope: str | None = None) -> Host:
         file = config_path(path)
-        config, tree = load_config(file, metric_problems)
-        whole = cls(tree, config, Layout(file.parent.resolve(), config), build_experiments(config), None)
+        config, tree, faults = load_config(file, metric_problems)
+        whole = cls(tree, config, Layout(file.parent.resolve(), config), build_experiments(config), None, faults)
+        if faults and not whole.experiments and not any(whole.layout.decisions.glob("*.json")):
+            raise InputError(fault_text(faults))  # there is nothing to go on with
         return whole.confined_to(os.environ.get(REGION_VARIABLE) or None).confined_to(scope)
 
     def confined_to(self, scope: str | None) -> Host:
@@ -54,6 +57,18 @@ class Host:
     def path(self) -> Path:
         return self.layout.root / self.tree.path.name
 
+    def is_outdated(self) -> bool:
+        """Whether `ab.yaml` or an included file has been edited, added or removed since this was loaded."""
+        try:
+            files = [self.path, *included_files(self.path, self.config.include)]
+            return [file.read_bytes() for file in files] != list(self.tree.contents.values())
+        except OSError:
+            return True
+
+    @property
+    def faulty_experiments(self) -> dict[str, str]:
+        return {str(key[1]): fault for key, fault in self.faults.items() if key[0] == "experiments"}
+
     @property
     def merges(self) -> bool:
         return self.scope in (None, GLOBAL)
@@ -68,7 +83,11 @@ class Host:
 
     def experiment(self, name: str) -> Experiment:
         if name not in self.experiments:
-            raise InputError(f"{self.tree.path}: {unknown_name('experiment', name, self.experiments)}")
+            unknown = f"{self.tree.path}: {unknown_name('experiment', name, self.experiments)}"
+            unread = [
+                fault for key, fault in self.faults.items() if key[0] == "include"
+            ]  # it may stand in one of these
+            raise InputError(self.faulty_experiments.get(name) or "\n".join([unknown, *unread]))
         return self.experiments[name]
 
     def experiments_in(self, region: str) -> dict[str, Experiment]:

@@ -9,12 +9,15 @@ from typing import Any
 
 import dagster as dg
 import sqlalchemy
+from dagster._check import CheckError
+from dagster._core.instance.config import dagster_instance_config
 from dagster._core.instance.ref import InstanceRef
 from dagster._core.storage.event_log import SqliteEventLogStorage
 from dagster._core.storage.sqlite import SQLITE_BUSY_TIMEOUT_SECONDS
+from yaml import YAMLError  # type: ignore[import-untyped]
 
-from ab_assets.assets.sensors import UNFINISHED
 from ab_assets.atomic import write_bytes
+from ab_assets.errors import InputError
 from ab_assets.locks import locked
 from ab_assets.shipped import shipped
 
@@ -63,12 +66,28 @@ def _sync_at_checkpoints(connection: sqlite3.Connection, _: object) -> None:
 
 
 def _open(home: Path) -> dg.DagsterInstance:
-    pooled = {"module": __name__, "class": "PooledEventLogStorage", "config": {"base_dir": str(home / "history/runs")}}
-    return dg.DagsterInstance.from_ref(InstanceRef.from_dir(str(home), overrides={"event_log_storage": pooled}))
+    overrides = {}
+    settings, _ = dagster_instance_config(str(home))
+    if not settings.keys() & {"storage", "event_log_storage", "instance_class"}:  # a team's own storage stays as it is
+        config = {"base_dir": str(home / "history/runs")}
+        overrides["event_log_storage"] = {"module": __name__, "class": "PooledEventLogStorage", "config": config}
+    return dg.DagsterInstance.from_ref(InstanceRef.from_dir(str(home), overrides=overrides))
 
 
 @contextmanager
 def open_home(home: Path) -> Iterator[dg.DagsterInstance]:
+    """Raises `InputError` if Dagster's settings are wrong, or its storage fails, as on a full disk."""
+    try:
+        with _made(home) as instance:
+            yield instance
+    except (sqlalchemy.exc.DBAPIError, sqlite3.Error) as error:
+        raise InputError(
+            f"Dagster's storage failed: {getattr(error, 'orig', error)}. Free some disk space, or mend {home}. "
+            "Deleting its folder `history` loses no result."
+        ) from None
+
+
+def _made(home: Path) -> dg.DagsterInstance:
     with locked(home):
         # Dagster makes its databases in several steps, and cannot open them if it was killed between two.
         making = home / "unfinished"
@@ -77,17 +96,13 @@ def open_home(home: Path) -> Iterator[dg.DagsterInstance]:
                 shutil.rmtree(home / folder, ignore_errors=True)
         if not (home / "history").exists():
             making.touch()
+            (home / "history").mkdir()
         if not (home / "dagster.yaml").exists():
             write_bytes(home / "dagster.yaml", shipped("dagster.yaml").read_bytes())
-        instance = _open(home)
+        try:
+            instance = _open(home)
+        except (dg.DagsterError, CheckError, YAMLError) as error:
+            raise InputError(f"{home / 'dagster.yaml'}: {error}") from None
         instance.get_runs(limit=1)
         making.unlink(missing_ok=True)
-    with instance:
-        yield instance
-
-
-def fail_orphans(instance: dg.DagsterInstance, tag: str, value: str | None = None) -> None:
-    """Runs whose process was killed would show as running for ever, and fill the queue's slots."""
-    for run in instance.get_runs(dg.RunsFilter(statuses=UNFINISHED)):
-        if tag in run.tags and value in (None, run.tags[tag]) and run.status != dg.DagsterRunStatus.QUEUED:
-            instance.report_run_failed(run, "The run's process is gone.")
+    return instance

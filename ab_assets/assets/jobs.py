@@ -1,41 +1,46 @@
-"""Jobs that are not assets: reading a region's new files, and the two validations."""
+"""Jobs that are not assets: `accept`, and the two validations."""
 
 from pathlib import Path
 
 import dagster as dg
+from pydantic import Field
 
-from ab_assets.assets.partitions import safe_name
+from ab_assets.config.calendar import parse_day
 from ab_assets.errors import AbError
 from ab_assets.host import Host
-from ab_assets.pipeline.work import refresh_region
-from ab_assets.regional.regions import open_region
 from ab_assets.scorecard.findings import Tolerances
 
 
-def read_job(host: Host, name: str) -> dg.JobDefinition:
-    """Which days a file holds is known only once it is read, so this comes before a run over those days."""
+class Accept(dg.Config):
+    region: str
+    table: str | None = Field(None, description="Default: the one that has held days.")
+    first: str | None = Field(None, description="The first day, such as 2026-03-01. Default: the held days.")
+    last: str | None = Field(None, description="The last day, included.")
+    keep: bool = Field(False, description="Keep the stored rows, and add those of the files.")
+    store: bool = Field(False, description="Adopt an older or damaged store.")
+    dry_run: bool = Field(False, description="Only log what would change.")
 
-    @dg.op(name=f"{safe_name(name)}__read_files")
-    def read_files() -> None:
-        region = open_region(host, name)
+
+def accept_jobs(host: Host) -> list[dg.JobDefinition]:
+    @dg.op
+    def accept_files(context: dg.OpExecutionContext, config: Accept) -> None:
+        from ab_assets.regional import acceptance
+
         try:
-            with region.working():
-                refresh_region(region, retry=True)
-                problems = region.problems
+            first, last = (parse_day(day) if day else None for day in (config.first, config.last))
+            asked = acceptance.Acceptance(config.table, first, last, config.keep, config.store, config.dry_run)
+            for line in acceptance.accept(host, config.region, asked):
+                context.log.info(line)
         except (AbError, OSError) as error:
-            problems = [str(error)]
-        if problems:
-            raise dg.Failure("\n".join(problems), allow_retries=False)
+            raise dg.Failure(str(error), allow_retries=False) from None
 
     @dg.job(
-        name=f"read_{safe_name(name)}",
-        description=f"Reads the new and changed files of {name}. Fails while a file or a definition needs mending.",
-        executor_def=dg.in_process_executor,
+        description="Takes a region's files as they are, where it holds a day.", executor_def=dg.in_process_executor
     )
-    def read() -> None:
-        read_files()
+    def accept() -> None:
+        accept_files()
 
-    return read
+    return [accept] if any(host.config.regions[name].data for name in host.local_regions) else []
 
 
 class InternalValidation(dg.Config):

@@ -1,24 +1,14 @@
-"""What all the assets share: daily partitions, run as one range."""
+"""The daily partitions that the assets share, and Dagster's names for things."""
 
-import warnings
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Collection
 from datetime import date
-from typing import Any
 
 import dagster as dg
 
 from ab_assets.config.calendar import ONE_DAY, Calendar, now
-from ab_assets.errors import InputError
+from ab_assets.fingerprints import fingerprint
 from ab_assets.host import Host
-from ab_assets.pipeline.steps import AssetPath, Bounds, Step
-
-EXPERIMENT_TAG = "ab-assets/experiment"
-
-Metadata = Mapping[str, Any]
-# For each day its metadata, or the reason that it could not be made.
-Work = Callable[[list[date], Bounds], Mapping[date, Metadata | str]]
-
-warnings.filterwarnings("ignore", category=dg.BetaWarning, message=".*backfill_policy")
+from ab_assets.pipeline.graph import AssetPath
 
 
 def partition_span(host: Host) -> tuple[date, date | None]:
@@ -29,67 +19,31 @@ def partition_span(host: Host) -> tuple[date, date | None]:
     return min((experiment.spec.start for experiment in experiments), default=today), None if last == date.max else last
 
 
-def daily_partitions(host: Host) -> dg.DailyPartitionsDefinition:
-    today = Calendar(host.config.timezone).day_of(now())
+def partition_days(host: Host) -> tuple[date, date]:
+    """The first and the last day that has a partition today."""
     first, last = partition_span(host)
     # An experiment without times has its one day at once, even if that is yet to come.
-    furthest = max(
-        [today, first, *(experiment.spec.start for experiment in host.experiments.values() if not experiment.timed)]
-    )
+    untimed = [experiment.spec.start for experiment in host.experiments.values() if not experiment.timed]
+    return first, min(max(Calendar(host.config.timezone).day_of(now()), first, *untimed), last or date.max)
+
+
+def daily_partitions(host: Host) -> dg.DailyPartitionsDefinition:
+    first, last = partition_span(host)
+    ahead = partition_days(host)[1] - Calendar(host.config.timezone).day_of(now())
     return dg.DailyPartitionsDefinition(
         start_date=str(first),
         end_date=str(last + ONE_DAY) if last else None,
         timezone=host.config.timezone,
-        end_offset=(furthest - today).days + 1,
+        end_offset=max(ahead.days, 0) + 1,
     )
-
-
-def range_tags(step: Step) -> dict[str, str]:
-    return {
-        "dagster/asset_partition_range_start": str(step.first),
-        "dagster/asset_partition_range_end": str(step.last),
-    }
 
 
 def asset_key(path: AssetPath) -> dg.AssetKey:
     return dg.AssetKey(list(path))
 
 
-def safe_name(text: str) -> str:
-    """Dagster allows `-` in an asset's key, but not in the name of an op, group, job or sensor."""
-    return text.replace("_", "__").replace("-", "_") if "-" in text else text
-
-
-def daily_asset(
-    path: AssetPath, partitions: dg.DailyPartitionsDefinition, deps: Iterable[AssetPath], description: str, work: Work
-) -> dg.AssetsDefinition:
-    key = asset_key(path)
-
-    @dg.multi_asset(
-        name="__".join(map(safe_name, path)),
-        specs=[
-            dg.AssetSpec(
-                key,
-                deps=map(asset_key, deps),
-                description=description,
-                group_name=safe_name(path[0]),
-                partitions_def=partitions,
-            )
-        ],
-        backfill_policy=dg.BackfillPolicy.single_run(),
-    )
-    def asset(context: dg.AssetExecutionContext) -> None:
-        days = list(map(date.fromisoformat, context.partition_keys))
-        try:
-            outcomes = work(days, Bounds(experiment=context.run.tags.get(EXPERIMENT_TAG)))
-        except (InputError, OSError) as error:
-            outcomes = dict.fromkeys(days, str(error))
-        made = {str(day): outcome for day, outcome in outcomes.items() if not isinstance(outcome, str)}
-        if reasons := [outcome for outcome in outcomes.values() if isinstance(outcome, str)]:
-            for day, metadata in made.items():  # so that only the other days turn red
-                context.log_event(dg.AssetMaterialization(key, partition=day, metadata=metadata))
-            raise dg.Failure(reasons[0], metadata={"days not made": len(reasons)}, allow_retries=False)
-        for day, metadata in made.items():
-            context.add_asset_metadata(metadata, asset_key=key, partition_key=day)
-
-    return asset
+def safe_name(scope: str, regions: Collection[str]) -> str:
+    """Dagster allows `-` in an asset's key, but not in the name of a group, job or sensor."""
+    name = scope.replace("_", "__").replace("-", "_") if "-" in scope else scope
+    taken = name != scope and (name in regions or "--" in scope or "_-" in scope or "-_" in scope)
+    return f"{name}_{fingerprint(scope)[:6]}" if taken else name

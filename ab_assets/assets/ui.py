@@ -10,13 +10,14 @@ import time
 import urllib.request
 from contextlib import suppress
 
-from ab_assets.assets.home import fail_orphans, open_home
+from ab_assets.assets.dead_runs import fail_dead_runs
+from ab_assets.assets.home import open_home
 from ab_assets.assets.partitions import partition_span
-from ab_assets.assets.sensors import SCOPE_TAG
 from ab_assets.errors import InputError
 from ab_assets.fingerprints import fingerprint
 from ab_assets.host import CONFIG_VARIABLE, REGION_VARIABLE, Host
 from ab_assets.locks import locked_if_free
+from ab_assets.pipeline.graph import graph_of
 from ab_assets.shipped import shipped
 
 log = logging.getLogger(__name__)
@@ -32,7 +33,7 @@ def serve(host: Host, port: int) -> int:
         if not free:
             raise InputError("`ab-assets ui` is already running for this workspace. Use that one, or stop it.")
         with open_home(home) as instance:
-            fail_orphans(instance, SCOPE_TAG)
+            fail_dead_runs(instance, "ab_assets")
         variables = {
             "DAGSTER_HOME": str(home),
             CONFIG_VARIABLE: str(host.path),
@@ -65,24 +66,18 @@ def _require_free(port: int) -> None:
 
 def _shape(host: Host) -> str:
     """What the assets and their partitions are built from. Other edits reach sensors and runs without a reload."""
-    tables = {
-        name: sorted({t for experiment in host.experiments_in(name).values() for t in experiment.tables})
-        for name in host.local_regions
-    }
-    stores = [str(host.layout.store(name)) for name in tables]
-    return fingerprint(tables, stores, list(host.config.regions), host.config.timezone, partition_span(host))
+    return fingerprint(list(graph_of(host).items()), host.config.timezone, partition_span(host))
 
 
 def _follow_config(host: Host, port: int, dagster: subprocess.Popen[bytes]) -> None:
-    shape, content = _shape(host), host.path.read_bytes()
     while dagster.poll() is None:
         time.sleep(1)
         # A config with a mistake shows in the sensors' ticks, and a server that is still starting is asked again.
         with suppress(InputError, OSError):
-            if (edited := host.path.read_bytes()) != content:
-                if (new := _shape(Host.load(host.path, host.scope))) != shape:
+            if host.is_outdated():
+                if _shape(edited := Host.load(host.path, host.scope)) != _shape(host):
                     _reload(port)
-                shape, content = new, edited
+                host = edited
 
 
 def _reload(port: int) -> None:

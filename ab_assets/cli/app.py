@@ -8,12 +8,13 @@ import sys
 
 import typer
 
+from ab_assets.cli.accept import accept
 from ab_assets.cli.first_steps import check, demo, init, schema
 from ab_assets.cli.fit import fit
 from ab_assets.cli.options import ConfigOption
 from ab_assets.cli.plan import plan
-from ab_assets.cli.reports import show, status, verify
-from ab_assets.cli.runs import backfill, forget, run, ui
+from ab_assets.cli.reports import export, show, status, verify
+from ab_assets.cli.runs import backfill, decide, forget, run, ui
 from ab_assets.errors import AbError, InputError
 from ab_assets.report.text import printable
 
@@ -26,7 +27,24 @@ def describe(context: typer.Context, config: ConfigOption = None) -> None:
     context.obj = config
 
 
-for command in (demo, init, check, plan, run, backfill, status, show, verify, fit, forget, ui, schema):
+for command in (
+    demo,
+    init,
+    check,
+    plan,
+    run,
+    backfill,
+    status,
+    show,
+    decide,
+    export,
+    verify,
+    fit,
+    accept,
+    forget,
+    ui,
+    schema,
+):
     app.command()(command)
 
 

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 ConfigOption = Annotated[
     Path | None, typer.Option("--config", help="The workspace's config.", show_default="AB_ASSETS_CONFIG, or ./ab.yaml")
 ]
+ExperimentArgument = Annotated[str, typer.Argument(help="Its name in ab.yaml.")]
 FormatOption = Annotated[Literal["table", "json"], typer.Option("--format")]
 
 

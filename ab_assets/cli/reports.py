@@ -1,16 +1,14 @@
-"""The commands that change nothing: show, status and verify."""
+"""The commands that change nothing: show, status, export and verify."""
 
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
-from ab_assets.cli.options import ConfigOption, FormatOption, open_workspace, print_json
+from ab_assets.cli.options import ConfigOption, ExperimentArgument, FormatOption, open_workspace, print_json
 from ab_assets.scorecard.findings import Tolerances
 
 _FOUND_A_FAULT = 4
-
-ExperimentArgument = Annotated[str, typer.Argument(help="Its name in ab.yaml.")]
 
 
 def show(
@@ -26,11 +24,20 @@ def show(
 
 
 def status(context: typer.Context, output: FormatOption = "table", config: ConfigOption = None) -> None:
-    """Say who has which day, who is late, and what is merged."""
+    """Say who has which day, who is late, and each experiment's verdict."""
     from ab_assets.report.status import status_text
 
     state = open_workspace(context, config).status()
     print_json(state) if output == "json" else print(status_text(state))
+
+
+def export(
+    context: typer.Context,
+    file: Annotated[Path, typer.Argument(help="A .parquet, .csv or .duckdb file. One that exists is replaced.")],
+    config: ConfigOption = None,
+) -> None:
+    """Write every stored result, of all days and scopes, as one table."""
+    typer.echo(f"Wrote {open_workspace(context, config).export(file):,} results to {file}.", err=True)
 
 
 def verify(

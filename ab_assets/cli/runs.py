@@ -1,21 +1,18 @@
-"""The commands that change a workspace: run, backfill, forget and ui."""
+"""The commands that change a workspace: run, backfill, decide, forget and ui."""
 
 import logging
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Literal
 
 import typer
 
-from ab_assets.cli.options import ConfigOption, open_workspace
+from ab_assets.cli.options import ConfigOption, ExperimentArgument, open_workspace
 from ab_assets.errors import InputError
-
-if TYPE_CHECKING:
-    from ab_assets.workspace import Workspace
+from ab_assets.report.text import printable
 
 log = logging.getLogger(__name__)
 
 RegionOption = Annotated[str | None, typer.Option(help="Only this region. Needs only its folders and the exchange.")]
-_MOST_LISTED = 10
 
 
 def run(
@@ -27,10 +24,7 @@ def run(
     """Materialise all that is due, through Dagster."""
     if region and merge:
         raise InputError("Give --region or --global, not both.")
-    workspace, scope = open_workspace(context, config), "global" if merge else region
-    if not workspace.run(scope):
-        log.info("Nothing is due.")
-    _sum_up(workspace, scope)
+    open_workspace(context, config).run("global" if merge else region)
 
 
 def backfill(
@@ -42,26 +36,24 @@ def backfill(
     config: ConfigOption = None,
 ) -> None:
     """Materialise some days again."""
-    workspace = open_workspace(context, config)
-    if not workspace.backfill(first, last, region, experiment):
+    if not open_workspace(context, config).backfill(first, last, region, experiment):
         log.warning("No region has any of those days.")
-    _sum_up(workspace, region)
 
 
-def _sum_up(workspace: "Workspace", scope: str | None) -> None:
-    from ab_assets.pipeline.status import merge_progress
-    from ab_assets.report.text import printable
-
-    host = workspace.host(scope)
-    if not host.merges:
-        return
-    experiments = merge_progress(host)
-    for name, state in list(experiments.items())[:_MOST_LISTED]:
-        merged = f"merged through {state['merged_through']}" if state["merged_through"] else "nothing merged yet"
-        waiting = f", waiting for {', '.join(state['waiting_for'])}" if state["waiting_for"] else ""
-        log.info("%s: %s%s.", printable(name), merged, waiting)
-    if any(state["merged_through"] for state in experiments.values()):
-        log.info("Read one with `ab-assets show EXPERIMENT`, or open %s", host.layout.pages / "index.html")
+def decide(
+    context: typer.Context,
+    experiment: ExperimentArgument,
+    decision: Annotated[Literal["ship", "stop", "inconclusive"] | None, typer.Argument(show_default=False)] = None,
+    why: Annotated[str, typer.Option(help="The reason, for those who read it later.", show_default=False)] = "",
+    variant: Annotated[str | None, typer.Option(help="The arm that ships.", show_default="the winner")] = None,
+    undo: Annotated[bool, typer.Option("--undo", help="Reopen the experiment.")] = False,
+    config: ConfigOption = None,
+) -> None:
+    """Record a decision, and freeze the newest scorecard with its definitions."""
+    if decided := open_workspace(context, config).decide(experiment, decision, why, variant, undo=undo):
+        choice = " ".join(filter(None, [decided.choice, decided.variant]))
+        log.info("%s", printable(f"{experiment}: {choice}. Its scorecard of {decided.day} is frozen."))
+    log.info("The next run brings %s up to date.", "the pages" if decided else "its scorecards")
 
 
 def forget(

@@ -8,6 +8,8 @@ from functools import cache
 from importlib.resources import files
 from zoneinfo import ZoneInfo
 
+from ab_assets.errors import InputError
+
 ONE_DAY = timedelta(days=1)
 _MICROSECOND = timedelta(microseconds=1)
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -30,6 +32,13 @@ def microseconds(span: timedelta) -> int:
 
 def timestamp(instant: int) -> str:
     return (_EPOCH + instant * _MICROSECOND).isoformat(timespec="seconds")
+
+
+def parse_day(day: date | str) -> date:
+    try:
+        return date.fromisoformat(str(day)[:10] if isinstance(day, date) else day)
+    except ValueError:
+        raise InputError(f"`{day}` is not a day. Write it as year-month-day, such as 2026-03-14.") from None
 
 
 def days_from(first: date, last: date) -> list[date]:

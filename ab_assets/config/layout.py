@@ -6,6 +6,7 @@ from pathlib import Path
 from ab_assets.config.models import Config
 
 SCHEMA_FILE = "ab.schema.json"
+DECISIONS = "decisions"
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,14 @@ class Layout:
     @property
     def pages(self) -> Path:
         return self.global_store / "pages"
+
+    @property
+    def decisions(self) -> Path:
+        return self.global_store / DECISIONS
+
+    @property
+    def results(self) -> Path:
+        return self.global_store / "results"
 
     def data(self, region: str) -> Path:
         """A region's folder, or its file of summaries."""

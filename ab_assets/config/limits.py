@@ -17,3 +17,5 @@ PHASES = 100
 FUNNEL_STEPS = 10
 COVARIATES = 20
 DUMMIES = 250  # values of all the covariate columns of one metric, in one region
+NOTIFY_URLS = 20
+INCLUDED_FILES = 1_000

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, NamedTuple, get_args
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from ab_assets.config.consistency import inconsistencies
+from ab_assets.config.includes import Faults, add_includes
 from ab_assets.config.models import Config
 from ab_assets.config.names import Problem
 from ab_assets.config.yaml_tree import KeyPath, YamlTree
@@ -31,19 +32,73 @@ _MENDS = {
 }
 
 
-def load_config(path: Path, metric_problems: Callable[[Config], Iterable[Problem]]) -> tuple[Config, YamlTree]:
-    """`metric_problems` brings the rules of the metric kinds, which this package does not know."""
+class Loaded(NamedTuple):
+    config: Config
+    tree: YamlTree
+    faults: Faults
+
+
+def load_config(path: Path, metric_problems: Callable[[Config], Iterable[Problem]]) -> Loaded:
+    """An experiment or a metric with a mistake is left out, so that the rest goes on. Any other mistake raises.
+
+    `metric_problems` brings the rules of the metric kinds, which this package does not know.
+    """
     tree = YamlTree(path)
-    try:
-        config = Config.model_validate(tree.load())
-        problems = list(inconsistencies(config, path.parent)) or list(metric_problems(config))
-    except ValidationError as error:
-        # A misspelt key also shows as a missing one, so it goes first.
-        errors = sorted(error.errors(), key=lambda details: details["type"] != "extra_forbidden")
-        problems = [_explain(details) for details in errors[:_MOST_SHOWN]]
-    if problems:
-        raise InputError("\n".join(tree.describe(*problem) for problem in problems[:_MOST_SHOWN]))
-    return config, tree
+    values: Any = tree.load()
+    patterns = _names(values, "include")
+    faults = add_includes(tree, values, patterns) if patterns else {}
+    found = {key: fault for key, fault in faults.items() if key[0] != "include"}
+    while True:
+        if any(len(key) < 2 or key[0] not in ("experiments", "metrics") for key in found):
+            raise InputError(fault_text(faults))
+        faults |= _leave_out(tree, values, found)
+        if any(key[0] == "metrics" for key in faults) and not values["metrics"]:
+            raise InputError(fault_text(faults))
+        try:
+            config = Config.model_validate(values)
+            problems = list(inconsistencies(config, path.parent)) or list(metric_problems(config))
+        except ValidationError as error:
+            # A misspelt key also shows as a missing one, so it goes first.
+            problems = list(map(_explain, sorted(error.errors(), key=lambda each: each["type"] != "extra_forbidden")))
+        if not problems:
+            return Loaded(config, tree, faults)
+        found = {}
+        for key, problem in problems:
+            found[key[:2]] = "\n".join(filter(None, [found.get(key[:2]), tree.describe(key, problem)]))
+        faults |= found
+
+
+def fault_text(faults: Faults) -> str:
+    return "\n".join(
+        list(dict.fromkeys(line for fault in faults.values() for line in fault.splitlines()))[:_MOST_SHOWN]
+    )
+
+
+def _names(section: object, key: str) -> list[str]:
+    """A list of names from values that are not checked yet."""
+    value = section.get(key) if isinstance(section, dict) else None
+    return [name.strip() for name in (value if isinstance(value, list) else [value]) if isinstance(name, str)]
+
+
+def _leave_out(tree: YamlTree, values: dict[str, Any], faulty: Faults) -> Faults:
+    """Removes them from `values`, and with a metric all that cannot do without it. Returns the faults of those."""
+    followers: Faults = {}
+    for (section, name), fault in faulty.items():
+        values.get(str(section), {}).pop(name, None)
+        if section != "metrics":
+            continue
+        for kind, key in (("experiments", "goals"), ("experiments", "guardrails"), ("metrics", "covariates")):
+            for user, spec in _entries(values, kind):
+                if name in _names(spec, key):
+                    followers[kind, user] = f"{fault}\n{tree.describe((kind, user, key), f'this needs `{name}`.')}"
+        for _, spec in _entries(values, "experiments"):
+            if name in (shown := _names(spec, "metrics")):
+                spec["metrics"] = [other for other in shown if other != name]
+    return followers and followers | _leave_out(tree, values, followers)
+
+
+def _entries(values: dict[str, Any], section: str) -> list[tuple[str, Any]]:
+    return list(values[section].items()) if isinstance(values.get(section), dict) else []
 
 
 def _explain(error: ErrorDetails) -> Problem:

@@ -20,6 +20,7 @@ from ab_assets.config.values import (
     Shards,
     Share,
     Text,
+    Texts,
     Zone,
 )
 
@@ -28,6 +29,7 @@ GLOBAL = "global"
 
 
 class Config(Section):
+    include: Texts = Field((), description="Files with more sources, lookups, metrics and experiments: teams/*.yaml.")
     unit: Name | None = Field(None, description="The id column. Default: each assignment row is a unit.")
     timezone: Zone = Field("UTC", description="Where days begin, and the zone of times without an offset.")
     min_units: int = Field(5, ge=1, description="The smallest group whose statistics may leave a region.")
@@ -35,6 +37,7 @@ class Config(Section):
     retention: Duration | None = Field(None, description="How long files keep a day's rows. Older days are archived.")
     tolerance: Share = Field(0.01, description="The share of a day's rows that may go or repeat unasked.")
     exchange: Text = Field(".ab/exchange", description="The only folder that regions and the merge share.")
+    notify: Texts = Field((), max_length=limits.NOTIFY_URLS, description="Apprise URLs that get alerts. Default: none.")
     shards: Shards = Field("auto", description="Into how many disjoint sets a region's units are split.")
     memory: Memory = Field(3 * 10**9, description="The memory that a region's work aims to stay within.")
     regions: dict[Key, RegionConfig] = Field(

@@ -126,6 +126,11 @@ Names = Annotated[
     BeforeValidator(_listed),
     WithJsonSchema({"type": ["array", "string"], "items": {"type": ["string", "number"]}}),
 ]
+Texts = Annotated[
+    tuple[Text, ...],
+    BeforeValidator(_listed),
+    WithJsonSchema({"type": ["array", "string"], "items": {"type": "string"}}),
+]
 Patterns = Annotated[
     tuple[Annotated[Text, AfterValidator(_pattern)], ...],
     BeforeValidator(_listed),

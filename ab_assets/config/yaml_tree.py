@@ -13,27 +13,33 @@ from ab_assets.errors import InputError
 
 KeyPath = tuple[str | int, ...]
 
-_SECTIONS_OF_NAMES = {("regions",), ("sources",), ("metrics",), ("experiments",)}
+_SECTIONS_OF_NAMES = {("regions",), ("sources",), ("lookups",), ("metrics",), ("experiments",)}
 
 
 @dataclass
 class YamlTree:
     path: Path
     lines: dict[KeyPath, int] = field(default_factory=dict)
+    files: dict[KeyPath, Path] = field(default_factory=dict)  # where each included source, metric or experiment stands
+    contents: dict[Path, bytes] = field(default_factory=dict)  # of each file, as it was read
+
+    def place(self, key: KeyPath) -> str:
+        """A missing key is placed on the line of the section that lacks it."""
+        line = next((self.lines[key[:n]] for n in range(len(key), 0, -1) if key[:n] in self.lines), 1)
+        return f"{self.files.get(key[:2], self.path)}, line {line}"
 
     def describe(self, key: KeyPath, problem: str) -> str:
-        """A missing key is reported on the line of the section that lacks it."""
-        line = next((self.lines[key[:n]] for n in range(len(key), 0, -1) if key[:n] in self.lines), 1)
         name = ".".join(str(part) for part in key if isinstance(part, str))
-        return f"{self.path}, line {line}: {name + ': ' if name else ''}{problem}"
+        return f"{self.place(key)}: {name + ': ' if name else ''}{problem}"
 
     def load(self) -> object:
         try:
             if self.path.stat().st_size > limits.CONFIG_BYTES:
-                raise InputError(f"{self.path} is over {limits.CONFIG_BYTES // 1024} KB. Split it into workspaces.")
+                raise InputError(f"{self.path} is over {limits.CONFIG_BYTES // 1024} KB. Split it with `include`.")
             yaml = YAML(typ="safe", pure=True)
             yaml.max_depth = limits.CONFIG_DEPTH
-            root = yaml.compose(self.path.read_bytes())
+            self.contents[self.path] = self.path.read_bytes()
+            root = yaml.compose(self.contents[self.path])
         except OSError as error:
             raise InputError(
                 f"Cannot read {self.path}: {error.strerror}. Name the config with --config, "

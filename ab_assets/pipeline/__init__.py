@@ -1,1 +1,1 @@
-"""What is due, and the work that each asset stands for. `run` and the sensors both plan with this."""
+"""What is due, the work of each asset, and how each stands. None of it knows Dagster."""

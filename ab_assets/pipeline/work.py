@@ -1,56 +1,92 @@
-"""What each asset does, for some days. All of it may be done twice: what is up to date is left alone."""
+"""The work of each asset. All of it may be done twice: what is up to date is left alone."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 from datetime import date
 
+from ab_assets.config.models import GLOBAL
+from ab_assets.errors import InputError
+from ab_assets.locks import locked
+from ab_assets.pipeline.alerts import send_alerts
+from ab_assets.pipeline.graph import ALERTS, PAGES, POSTERIORS, RESULTS, SCORECARD, AssetPath, raw_assets
+from ab_assets.pipeline.outputs import pages_of, results_of
+from ab_assets.pipeline.posteriors import fit_posteriors
 from ab_assets.pipeline.regional_scorecards import score, withdraw_lost_days
-from ab_assets.progress import track
+from ab_assets.pipeline.sides import Bounds, Sides
 from ab_assets.regional.region import Region
 from ab_assets.scorecard.merge import Merge
-from ab_assets.scorecard.posteriors import fit_posteriors
+from ab_assets.scorecard.standings import standings_of
 
 
-def refresh_region(region: Region, *, retry: bool = False) -> None:
-    """Reads new files, and takes back all that they outdate. It comes before planning, which needs their days."""
-    region.read(retry=retry)
-    region.publish()
+def make(sides: Sides, assets: Collection[AssetPath]) -> None:
+    """Brings those assets up to date, parents first. An error stops only its own side, and goes to `sides.errors`."""
+    for name, region in sides.regions.items():
+        if (own := [path for path in assets if path[0] == name]) and region.present:
+            with _reporting(sides, own), region.working():
+                _read(region, [path for path in own if path[1] == "raw"])
+                for asset, work in _OF_A_REGION.items():
+                    if (name, asset) in own:
+                        work(region, sides.bounds)
+    if own := [path for path in _OF_THE_MERGE if path in assets]:
+        with _reporting(sides, own), locked(sides.host.layout.global_store):
+            sides.merge = Merge(sides.host)
+            for path in own:
+                with _reporting(sides, [path]):
+                    _OF_THE_MERGE[path](sides.merge, sides.bounds)
+    if ALERTS in assets:
+        with _reporting(sides, [ALERTS]):
+            send_alerts(sides.host)
+
+
+@contextmanager
+def _reporting(sides: Sides, assets: list[AssetPath]) -> Iterator[None]:
+    for path in assets:
+        sides.errors.pop(path, None)
+    try:
+        yield
+    except (InputError, OSError) as error:
+        scope = assets[0][0]
+        sides.errors |= dict.fromkeys(assets, str(error) if scope == GLOBAL else f"{scope}: {error}")
+
+
+def _read(region: Region, raw: list[AssetPath]) -> None:
+    """The raw assets of a run read together, so that they share the cores."""
+    if raw:
+        every_table = len(raw) == len(raw_assets(region.host, region.name))
+        region.read(None if every_table else [path[-1] for path in raw], retry=True)
+
+
+def _wanted(region: Region, bounds: Bounds) -> tuple[set[date], list[str]]:
+    days = bounds.days(day for state in region.states.values() for day in state.versions)
+    return set(days), bounds.experiments(region.experiments)
+
+
+def _statistics(region: Region, bounds: Bounds) -> None:
+    if not raw_assets(region.host, region.name):
+        region.read()
+    region.compute(*_wanted(region, bounds))
+    region.export("statistics", *_wanted(region, bounds))
+
+
+def _distributions(region: Region, bounds: Bounds) -> None:
+    region.export("distributions", *_wanted(region, bounds))
+
+
+def _regional_scorecards(region: Region, bounds: Bounds) -> None:
     withdraw_lost_days(region)
+    score(region, *_wanted(region, bounds))
 
 
-def refresh_merge(merge: Merge) -> bool:
-    """Whether it had something new to tell the regions."""
-    changed = [name for name, state in merge.states.items() if state.withdrawn]
-    told = merge.tidy()
-    if changed or not (merge.host.layout.pages / "index.html").exists():
-        _write_pages(merge, changed)
-    return told
+def _global_scorecards(merge: Merge, bounds: Bounds) -> None:
+    merge.merge(bounds.experiments(merge.states), bounds.last)
+    merge.tidy()
 
 
-def make_statistics(region: Region, days: Collection[date], experiments: Collection[str]) -> None:
-    region.compute(days, experiments)
-    region.export("statistics", days, experiments)
-
-
-def make_distributions(region: Region, days: Collection[date], experiments: Collection[str]) -> None:
-    region.export("distributions", days, experiments)
-
-
-def make_regional_scorecards(region: Region, days: Collection[date], experiments: Collection[str]) -> None:
-    score(region, days, experiments)
-
-
-def make_posteriors(merge: Merge, days: Collection[date], experiments: Collection[str]) -> None:
-    """The pages follow, since they show the posteriors."""
-    due = {name: [day for day in merge.states[name].unfinished if day in days] for name in experiments}
-    due = {name: its_days for name, its_days in due.items() if its_days}
-    for name in track(due, len(due), "fitting posteriors"):
-        fit_posteriors(merge.host.experiments[name], merge.states[name].store, due[name])
-    _write_pages(merge, due)
-    for name, its_days in due.items():
-        merge.states[name].store.mark(its_days, finished=True)
-
-
-def _write_pages(merge: Merge, changed: Collection[str]) -> None:
-    from ab_assets.report.pages import write_pages
-
-    write_pages(merge.host.layout.pages, {name: state.store for name, state in merge.states.items()}, changed)
+# `arrival` is not here: it stores nothing, and only reports when each day came.
+_OF_A_REGION = {"statistics": _statistics, "distributions": _distributions, "scorecard": _regional_scorecards}
+_OF_THE_MERGE: dict[AssetPath, Callable[[Merge, Bounds], None]] = {
+    SCORECARD: _global_scorecards,
+    POSTERIORS: fit_posteriors,
+    PAGES: lambda merge, _: pages_of(merge.host, standings_of(merge)).write(),
+    RESULTS: lambda merge, _: results_of(merge.host, standings_of(merge)).write(),
+}

@@ -14,8 +14,6 @@ class Listing:
     definition: str
     metrics: list[str]
     parcels: dict[date, str | None]  # the days that the region has; None where the parcel is yet to be made
-    problems: list[str]  # what stops the experiment in the region
-    waiting: str | None  # why the region lacks a day that is overdue
 
     def mismatch(self, experiment: Experiment) -> str | None:
         if self.definition != experiment.fingerprint:
@@ -30,7 +28,9 @@ class Manifest:
     complete_through: str | None = None
     arrivals: dict[str, int] = field(default_factory=dict)
     experiments: dict[str, Listing] = field(default_factory=dict)
-    problem: str | None = None
+    problems: dict[str, list[str]] = field(default_factory=dict)  # what stops each experiment in the region
+    waiting: dict[str, str] = field(default_factory=dict)  # why an experiment lacks a day that is overdue
+    problem: str | None = None  # why the manifest cannot be believed
 
 
 def run_again(region: str) -> str:
@@ -52,13 +52,16 @@ def read_manifest(exchange: Exchange, region: str, newest_seen: int) -> Manifest
                 entry["definition"],
                 entry["metrics"],
                 {date.fromisoformat(day): parcel for day, parcel in entry["parcels"].items()},
-                [str(problem) for problem in entry.get("problems", [])],
-                entry.get("waiting"),
             )
             for name, entry in written["experiments"].items()
         }
         return Manifest(
-            written["written_at"], written.get("complete_through"), written.get("arrivals", {}), experiments
+            written["written_at"],
+            written.get("complete_through"),
+            written.get("arrivals", {}),
+            experiments,
+            {name: list(map(str, texts)) for name, texts in written.get("problems", {}).items()},
+            {name: str(text) for name, text in written.get("waiting", {}).items()},
         )
     except documents.DamagedError:  # still being copied
         return Manifest()

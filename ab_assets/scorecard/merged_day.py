@@ -1,6 +1,6 @@
 """One day of one experiment, from the regions' files to its global scorecard. Nothing here touches the disk."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from datetime import date
 from pathlib import Path
 from typing import NamedTuple
@@ -11,13 +11,10 @@ from ab_assets.documents import Document
 from ab_assets.errors import InputError
 from ab_assets.metrics.experiment import Experiment
 from ab_assets.scorecard.analysis import global_scorecard
-from ab_assets.scorecard.card import Card
 from ab_assets.scorecard.history import History
 from ab_assets.scorecard.manifests import run_again
 from ab_assets.scorecard.pairs import merged
 from ab_assets.scorecard.posteriors import batches_to_fit
-
-EarlierCards = Callable[[date], Document | None]  # an earlier day's global scorecard, if it is up to date
 
 
 class Delivery(NamedTuple):
@@ -32,13 +29,10 @@ class MergedDay(NamedTuple):
     batches: Document  # the counts that the posteriors are fitted to, by metric
 
 
-def merge_day(
-    experiment: Experiment, day: date, deliveries: Mapping[str, Delivery], earlier: EarlierCards
-) -> MergedDay:
+def merge_day(experiment: Experiment, day: date, deliveries: Mapping[str, Delivery], history: History) -> MergedDay:
     """Analyses the regions' deliveries together. Raises `InputError` if one is not what its manifest says."""
     parcels = [_opened(experiment, day, region, delivery) for region, delivery in deliveries.items()]
     tally = merged(experiment, parcels)
-    history = History(experiment, lambda day: Card.from_dict(stored) if (stored := earlier(day)) else None)
     card = global_scorecard(experiment, parcels, tally, history.before(day)).to_dict()
     return MergedDay(card, batches_to_fit(experiment, tally, card))
 

@@ -5,7 +5,7 @@ from datetime import date
 from typing import Literal
 
 from ab_assets.metrics.experiment import Experiment
-from ab_assets.scorecard.store import ScorecardStore
+from ab_assets.scorecard.store import ScorecardStore, Summary
 
 Choice = Literal["ship", "stop", "inconclusive"]
 WaitKind = Literal[
@@ -58,3 +58,4 @@ class Standing:
     versions: dict[date, str]  # the days stored whole, oldest first; each changes with its figures and posteriors
     waits: tuple[Wait, ...] = ()  # the gravest first; none once it has ended or is decided
     decision: Decision | None = None
+    summary: Summary | None = None  # of its newest scorecard

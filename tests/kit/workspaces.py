@@ -5,23 +5,16 @@ import os
 import subprocess
 import sys
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 
 from ab_assets import Workspace
-from ab_assets.config.calendar import days_from
-from ab_assets.pipeline import work
-from ab_assets.pipeline.run import Run
-from ab_assets.regional.regions import open_region
-from ab_assets.scorecard.merge import Merge
+from ab_assets.pipeline.graph import PAGES, POSTERIORS, RESULTS
+from ab_assets.pipeline.run import conclude, rounds
+from ab_assets.pipeline.sides import Sides
+from ab_assets.pipeline.work import make
 
 REPOSITORY = Path(__file__).parents[2]
-_REGIONAL_WORK = {
-    "statistics": work.make_statistics,
-    "distributions": work.make_distributions,
-    "scorecard": work.make_regional_scorecards,
-}
 
 
 def write_config(folder, config):
@@ -42,23 +35,12 @@ def write_table(path, frame):
 
 
 def run(folder, scope=None, posteriors=False):
-    """`ab-assets run` with the same planner and work, called directly: Dagster costs more than a small test's rows."""
+    """`ab-assets run` without Dagster, which costs more than a small test's rows. Posteriors bring pages too."""
     workspace = Workspace(folder)
-    host = workspace.host(scope)
-
-    def materialise(step, bounds):
-        days = days_from(step.first, step.last)
-        for place, asset, *_ in step.assets:
-            side = Merge(host) if place == "global" else open_region(host, place)
-            if place != "global" and asset in _REGIONAL_WORK:
-                with side.working():
-                    _REGIONAL_WORK[asset](side, days, list(side.experiments))
-            elif place == "global" and (asset == "scorecard" or posteriors):
-                with side.working():
-                    (Merge.merge if asset == "scorecard" else work.make_posteriors)(side, days, list(host.experiments))
-        return []
-
-    Run(host, SimpleNamespace(prepare=lambda: None, materialise=materialise)).carry_out()
+    sides = Sides.open(workspace.host(scope))
+    for assets in rounds(sides):
+        make(sides, [path for path in assets if posteriors or path not in (POSTERIORS, PAGES, RESULTS)])
+    conclude(sides)
     return workspace
 
 

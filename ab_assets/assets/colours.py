@@ -1,0 +1,129 @@
+"""What Dagster shows, and the runs that would make it agree with the stores.
+
+Green needs only an event. Red needs a failed run over those days. Nothing but wiping the asset takes a colour away.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from datetime import date
+
+import dagster as dg
+from dagster._core.storage.partition_status_cache import get_and_update_asset_status_cache_value
+
+from ab_assets.assets.partitions import asset_key, daily_partitions, partition_days
+from ab_assets.assets.tags import FAULT_TAG, Request
+from ab_assets.config.calendar import unbroken_runs
+from ab_assets.fingerprints import fingerprint
+from ab_assets.host import Host
+from ab_assets.pipeline.graph import UNPARTITIONED, AssetPath
+from ab_assets.pipeline.marks import Check, Marks, Picture
+
+VERSION_TAG = "dagster/data_version"
+
+
+@dataclass
+class Shown:
+    """One asset in Dagster."""
+
+    versions: dict[date | None, str] = field(default_factory=dict)  # of each day's last materialisation
+    red: set[date | None] = field(default_factory=set)
+    running: set[date | None] = field(default_factory=set)
+
+    def unreported(self, marks: Marks) -> list[date | None]:
+        """The days that need an event."""
+        return [
+            day
+            for day, mark in marks.items()
+            if mark.version and (mark.version != self.versions.get(day) or (mark.state == "made" and day in self.red))
+        ]
+
+    def has_stray_colours(self, marks: Marks) -> bool:
+        """Whether a day that is not due has a colour."""
+        return bool((self.versions.keys() | self.red) - marks.keys() - self.running)
+
+    def should_be_red(self, marks: Marks) -> list[date]:
+        return [
+            day
+            for day, mark in marks.items()
+            if day and (mark.state == "failed" or (mark.state == "absent" and day in self.versions))
+        ]
+
+
+class View:
+    """Reads Dagster's storage."""
+
+    def __init__(self, instance: dg.DagsterInstance, host: Host) -> None:
+        self.instance, self._partitions = instance, daily_partitions(host)
+        self._first, self._last = partition_days(host)
+        self.settled = True  # until it meets a day that some run is working on
+
+    def within_partitions(self, marks: Marks) -> Marks:
+        return {day: mark for day, mark in marks.items() if day is None or self._first <= day <= self._last}
+
+    def shown(self, path: AssetPath) -> Shown:
+        key = asset_key(path)
+        if path in UNPARTITIONED:
+            return self._shown_whole(key)
+        cached = get_and_update_asset_status_cache_value(self.instance, key, self._partitions)
+        if not cached:
+            return Shown()
+        green, red, running = (
+            {date.fromisoformat(day) for day in read(self._partitions).get_partition_keys()}
+            for read in (
+                cached.deserialize_materialized_partition_subsets,
+                cached.deserialize_failed_partition_subsets,
+                cached.deserialize_in_progress_partition_subsets,
+            )
+        )
+        storage, event = self.instance.event_log_storage, dg.DagsterEventType.ASSET_MATERIALIZATION
+        tags = storage.get_latest_tags_by_partition(key, event, [VERSION_TAG]) if green else {}
+        self.settled &= not running
+        return Shown({day: tags.get(str(day), {}).get(VERSION_TAG, "") for day in green}, {*red}, {*running})
+
+    def _shown_whole(self, key: dg.AssetKey) -> Shown:
+        records = self.instance.get_asset_records([key])
+        event = records[0].asset_entry.last_materialization if records else None
+        if not event or not event.asset_materialization:
+            return Shown()
+        last_run = self.instance.get_run_by_id(records[0].asset_entry.last_run_id or "")
+        red = last_run and last_run.run_id != event.run_id and last_run.status == dg.DagsterRunStatus.FAILURE
+        return Shown({None: (event.asset_materialization.tags or {}).get(VERSION_TAG, "")}, {None} if red else set())
+
+    def _outdated_checks(self, checks: dict[Check, list[str]]) -> set[AssetPath]:
+        keys = {dg.AssetCheckKey(asset_key(path), name): (path, faults) for (path, name), faults in checks.items()}
+        records = self.instance.event_log_storage.get_latest_asset_check_execution_by_key(list(keys))
+        outdated = set()
+        for key, (path, faults) in keys.items():
+            evaluation = records[key].evaluation if key in records else None
+            metadata = getattr(evaluation, "metadata", None)  # a check that was only planned has none
+            if metadata is None or (metadata["faults"].value if metadata else "") != "\n".join(faults):
+                outdated.add(path)
+        return outdated
+
+    def requests(self, picture: Picture, assets: Collection[AssetPath]) -> list[Request]:
+        """The runs that would bring those assets into line: first one that reports, and after it those that fail."""
+        outdated = self._outdated_checks(
+            {check: found for check, found in picture.checks.items() if check[0] in assets}
+        )
+        red: dict[tuple[date, date], dict[AssetPath, object]] = defaultdict(dict)
+        unpainted = set()
+        for path in filter(assets.__contains__, picture.marks):
+            marks, shown = self.within_partitions(picture.marks[path]), self.shown(path)
+            if set(shown.unreported(marks)) - shown.running or shown.has_stray_colours(marks):
+                outdated.add(path)
+            days = shown.should_be_red(marks)
+            for span in unbroken_runs(days):
+                own = [day for day in days if span[0] <= day <= span[1]]
+                red[span][path] = sorted({marks[day].reason for day in own})
+                if not shown.red | shown.running >= set(own):
+                    unpainted.add(span)
+        if outdated:
+            reason = fingerprint([picture.version(path) for path in sorted(outdated)])
+            return [Request(tuple(sorted(outdated)), reason)]
+        failing = [Request(tuple(reasons), fingerprint([*reasons.values()]), span) for span, reasons in red.items()]
+        # A day that is red for another reason than before must link to a run that gives today's.
+        return [each for each in failing if each.red_days in unpainted or not self._has_run(each)]
+
+    def _has_run(self, request: Request) -> bool:
+        return bool(self.instance.get_run_records(dg.RunsFilter(tags={FAULT_TAG: request.key}), limit=1))

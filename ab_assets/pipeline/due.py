@@ -1,0 +1,79 @@
+"""What is due. `run` and the sensors both ask this, and asking writes nothing."""
+
+from ab_assets.errors import InputError
+from ab_assets.fingerprints import fingerprint
+from ab_assets.pipeline.alerts import alerts_due
+from ab_assets.pipeline.graph import ALERTS, PAGES, POSTERIORS, RESULTS, SCORECARD, AssetPath, raw_assets
+from ab_assets.pipeline.outputs import pages_of, results_of
+from ab_assets.pipeline.regional_scorecards import unscored
+from ab_assets.pipeline.sides import Bounds, Sides
+from ab_assets.regional.region import Region
+from ab_assets.scorecard.merge import Merge
+from ab_assets.scorecard.standings import standings_of
+from ab_assets.scorecard.store import ScorecardStore
+
+Reasons = dict[AssetPath, object]  # anything false where the asset is up to date
+
+
+def due(sides: Sides) -> dict[AssetPath, str]:
+    """The first assets that have work to do; what is made from them follows.
+
+    Each comes with a fingerprint that stays the same for as long as the same work is due for the same reason.
+    """
+    reasons: Reasons = {}
+    for region in sides.regions.values():
+        reasons |= _in_region(region, sides.bounds)
+    if sides.merge:
+        reasons |= _in_merge(sides.merge, sides.bounds)
+    return {path: fingerprint(reason) for path, reason in reasons.items() if reason}
+
+
+def _in_region(region: Region, bounds: Bounds) -> Reasons:
+    try:
+        return (_unread(region) or _unmade(region, bounds)) if region.present else {}
+    except (InputError, OSError) as error:  # reading meets it too, and reports it
+        return dict.fromkeys(_readers(region), str(error))
+
+
+def _readers(region: Region) -> list[AssetPath]:
+    return raw_assets(region.host, region.name) or [(region.name, "statistics")]
+
+
+def _unread(region: Region) -> Reasons:
+    changes, readers = region.changes(), _readers(region)
+    if changes.keys() <= {path[-1] for path in readers}:
+        return {path: changes[path[-1]] for path in readers if path[-1] in changes}
+    return dict.fromkeys(readers, changes)  # something that is no asset of its own, such as a lookup
+
+
+def _unmade(region: Region, bounds: Bounds) -> Reasons:
+    statistics, distributions, scorecards = [], [], []
+    for name in bounds.experiments(region.sound):
+        state = region.states[name]
+        if days := bounds.days([*state.stale, *region.unexported(name, "statistics")]):
+            statistics.append((name, [state.versions[day] for day in days]))
+        if days := bounds.days(region.unexported(name, "distributions")):
+            distributions.append((name, [state.versions[day] for day in days]))
+        lost = set(ScorecardStore(region.store, name).days()) - state.versions.keys()
+        if days := [*bounds.days(unscored(region, name)), *sorted(lost)]:
+            analysis = region.experiments[name].analysis_fingerprint
+            scorecards.append((name, analysis, [(day, state.versions.get(day)) for day in days]))
+    return {
+        (region.name, "statistics"): statistics or region.unpublished(),
+        (region.name, "distributions"): distributions,
+        (region.name, "scorecard"): scorecards,
+    }
+
+
+def _in_merge(merge: Merge, bounds: Bounds) -> Reasons:
+    states = [merge.states[name] for name in bounds.experiments(merge.states)]
+    mergeable = [[s.versions[day] for day in s.stale] for s in states if merge.can_merge(s, bounds.last)]
+    standings = standings_of(merge)
+    reasons: Reasons = {ALERTS: alerts_due(merge, standings)}
+    if unmerged := mergeable or merge.untidy():
+        return reasons | {SCORECARD: unmerged}
+    return reasons | {
+        POSTERIORS: [state.versions[day] for state in states for day in bounds.days(state.unfitted)],
+        PAGES: pages_of(merge.host, standings).outdated(),
+        RESULTS: results_of(merge.host, standings).outdated(),
+    }

@@ -1,0 +1,103 @@
+"""The two folders that are made from the scorecards: pages for people, and results for other programs."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property, partial
+from pathlib import Path
+
+from ab_assets import documents
+from ab_assets.atomic import write_bytes
+from ab_assets.fingerprints import fingerprint, folder_name
+from ab_assets.host import Host
+from ab_assets.pipeline.results import result_files
+from ab_assets.scorecard.day_files import Entry
+from ab_assets.scorecard.scorecard import StoredScorecard
+from ab_assets.scorecard.stamps import stamp_of, verified
+from ab_assets.scorecard.standing import Standing
+
+File = tuple[str, str, Callable[[], str | bytes]]  # its path in the folder, its version, and how to make it
+
+
+@dataclass
+class Output:
+    """A folder of files, each written only when its version changes or it is no longer as it was written."""
+
+    folder: Path
+    suffix: str
+    files: list[File]
+
+    @property
+    def _index_path(self) -> Path:
+        return self.folder.with_name(f"{self.folder.name}.json")
+
+    @cached_property
+    def _index(self) -> dict[str, Entry]:
+        return dict(documents.read_if_whole(self._index_path).get("files", {}))
+
+    @cached_property
+    def _current(self) -> dict[str, Entry]:
+        current = {}
+        for path, version, _ in self.files:
+            entry = self._index.get(path)
+            if entry and entry["version"] == version and (stamp := verified(self.folder / path, entry["stamp"])):
+                current[path] = Entry(version=version, stamp=stamp)
+        return current
+
+    @property
+    def _unwanted(self) -> list[str]:
+        """Without an index, any file of this kind may be a leftover."""
+        written: Iterable[str] = self._index or (
+            path.relative_to(self.folder).as_posix() for path in self.folder.rglob(f"*{self.suffix}")
+        )
+        return sorted(set(written) - {path for path, _, _ in self.files})
+
+    @property
+    def version(self) -> str:
+        return fingerprint([file[:2] for file in self.files])
+
+    def outdated(self) -> list[object]:
+        """What `write` would change."""
+        return [*(file[:2] for file in self.files if file[0] not in self._current), *self._unwanted]
+
+    def write(self) -> None:
+        index = dict(self._current)
+        for path, version, content in self.files:
+            if path not in index:
+                made = content()
+                write_bytes(self.folder / path, made.encode() if isinstance(made, str) else made, durable=False)
+                index[path] = Entry(version=version, stamp=stamp_of(self.folder / path))
+        for path in self._unwanted:
+            (self.folder / path).unlink(missing_ok=True)
+        if index != self._index:
+            documents.write(self._index_path, {"files": index}, durable=False)
+
+
+def pages_of(host: Host, standings: Mapping[str, Standing]) -> Output:
+    return Output(host.layout.pages, ".html", list(_site(standings)))
+
+
+def results_of(host: Host, standings: Mapping[str, Standing]) -> Output:
+    return Output(host.layout.results, ".parquet", list(result_files(host, standings)))
+
+
+def _site(standings: Mapping[str, Standing]) -> Iterable[File]:
+    def newest(standing: Standing) -> StoredScorecard:
+        scorecard = StoredScorecard.open(standing.store, max(standing.versions), standing)
+        assert scorecard
+        return scorecard
+
+    def page(standing: Standing) -> str:
+        from ab_assets.report.html import scorecard_page
+
+        return scorecard_page(newest(standing))
+
+    def index() -> str:
+        from ab_assets.report.html import index_page
+
+        entries = [{"card": newest(s).card | {"results": []}, "link": link} for link, s in merged.items()]
+        return index_page(entries, [name for name, standing in standings.items() if not standing.versions])
+
+    merged = {f"experiments/{folder_name(name)}.html": s for name, s in standings.items() if s.versions}
+    for link, standing in merged.items():
+        yield link, fingerprint(standing.versions), partial(page, standing)
+    yield "index.html", fingerprint({name: standing.versions for name, standing in standings.items()}), index
