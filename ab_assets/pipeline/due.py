@@ -50,9 +50,9 @@ def _unmade(region: Region, bounds: Bounds) -> Reasons:
     statistics, distributions, scorecards = [], [], []
     for name in bounds.experiments(region.sound):
         state = region.states[name]
-        if days := bounds.days([*state.stale, *region.unexported(name, "statistics")]):
+        if days := bounds.needed([*state.stale, *region.unexported(name, "statistics")]):
             statistics.append((name, [state.versions[day] for day in days]))
-        if days := bounds.days(region.unexported(name, "distributions")):
+        if days := bounds.needed(region.unexported(name, "distributions")):
             distributions.append((name, [state.versions[day] for day in days]))
         lost = set(ScorecardStore(region.store, name).days()) - state.versions.keys()
         if days := [*bounds.days(unscored(region, name)), *sorted(lost)]:
@@ -67,7 +67,7 @@ def _unmade(region: Region, bounds: Bounds) -> Reasons:
 
 def _in_merge(merge: Merge, bounds: Bounds) -> Reasons:
     states = [merge.states[name] for name in bounds.experiments(merge.states)]
-    mergeable = [[s.versions[day] for day in s.stale] for s in states if merge.can_merge(s, bounds.last)]
+    mergeable = [[s.versions[day] for day in s.stale] for s in states if bounds.days(s.stale) and merge.can_merge(s)]
     standings = standings_of(merge)
     reasons: Reasons = {ALERTS: alerts_due(merge, standings)}
     if unmerged := mergeable or merge.untidy():

@@ -23,6 +23,10 @@ class Bounds:
     def days(self, days: Iterable[date]) -> list[date]:
         return sorted({day for day in days if self.first <= day <= self.last})
 
+    def needed(self, days: Iterable[date]) -> list[date]:
+        """Those whose parcels it needs: a day's thresholds depend on the days before it."""
+        return sorted({day for day in days if day <= self.last})
+
     def experiments(self, names: Iterable[str]) -> list[str]:
         return [name for name in names if self.experiment in (None, name)]
 

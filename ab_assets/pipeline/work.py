@@ -57,7 +57,7 @@ def _read(region: Region, raw: list[AssetPath]) -> None:
 
 
 def _wanted(region: Region, bounds: Bounds) -> tuple[set[date], list[str]]:
-    days = bounds.days(day for state in region.states.values() for day in state.versions)
+    days = bounds.needed(day for state in region.states.values() for day in state.versions)
     return set(days), bounds.experiments(region.experiments)
 
 
@@ -78,7 +78,7 @@ def _regional_scorecards(region: Region, bounds: Bounds) -> None:
 
 
 def _global_scorecards(merge: Merge, bounds: Bounds) -> None:
-    merge.merge(bounds.experiments(merge.states), bounds.last)
+    merge.merge(bounds.experiments(merge.states), bounds.first, bounds.last)
     merge.tidy()
 
 

@@ -2,7 +2,7 @@
 
 from typing import TypedDict
 
-from ab_assets.report.figures import duration
+from ab_assets.figures import duration
 from ab_assets.report.text import aligned, printable
 
 

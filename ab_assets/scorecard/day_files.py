@@ -64,7 +64,8 @@ class DayFiles:
             day = date.fromisoformat(text)
             if "stamp" in entry:
                 stamp = verified(self.path(day), entry["stamp"])
-            else:  # format 1
+            else:  # format 1, whose versions were reckoned in another way
+                entry["version"] = ""
                 stamp = stamp_of(self.path(day)) if self.read_whole(day) else None
             if stamp:
                 index[day] = entry | {"stamp": stamp}

@@ -3,7 +3,6 @@
 from collections.abc import Collection
 from datetime import date
 from functools import cached_property
-from itertools import takewhile
 
 from ab_assets import documents
 from ab_assets.boundary.exchange import Exchange
@@ -13,6 +12,7 @@ from ab_assets.errors import AbError, InputError
 from ab_assets.fingerprints import fingerprint
 from ab_assets.host import Host
 from ab_assets.progress import track
+from ab_assets.scorecard.card import Card
 from ab_assets.scorecard.day_files import Entry
 from ab_assets.scorecard.history import History
 from ab_assets.scorecard.manifests import Manifest, read_manifest, run_again
@@ -72,23 +72,26 @@ class Merge:
             return str(error)
         return None
 
-    def can_merge(self, state: MergeState, last: date) -> bool:
-        """Whether there is a day to merge, up to `last`. Days are merged in order."""
-        return not state.problems and any(day <= last for day in state.stale) and not self.awaited_parcel(state)
+    def can_merge(self, state: MergeState) -> bool:
+        """Whether its first stale day can be merged. Days are merged in order."""
+        return not state.problems and not self.awaited_parcel(state)
 
-    def merge(self, experiments: Collection[str], last: date) -> None:
+    def merge(self, experiments: Collection[str], first: date, last: date) -> None:
+        """Stores the scorecards of those days that are stale. Earlier stale days are analysed too, but not stored."""
         states = [state for name, state in self.states.items() if name in experiments and not state.problems]
         for state in track(states, len(states), "merging"):
-            if days := list(takewhile(lambda day: day <= last, state.stale)):
-                self._merge_days(state, days)
+            days = [day for day in state.stale if day <= last]
+            if days and days[-1] >= first:
+                self._merge_days(state, days, first)
 
-    def _merge_days(self, state: MergeState, days: list[date]) -> None:
-        store, history = state.store, History(state.experiment, state.current_card)
+    def _merge_days(self, state: MergeState, days: list[date], first: date) -> None:
+        store, unstored = state.store, dict[date, Card]()
+        history = History(state.experiment, lambda day: unstored.pop(day, None) or state.current_card(day))
         # A scorecard stays in the index until it is replaced: its stamp shows up a kill between file and index.
         with store.rewriting(()) as state.index, store.batches.rewriting(()) as state.batches:
             for day in days:
                 try:
-                    self._merge_day(state, day, history)
+                    merged = merge_day(state.experiment, day, self.deliveries(state, day), history)
                 except NotWholeError:
                     return
                 except InputError as error:
@@ -96,10 +99,13 @@ class Merge:
                     documents.write(store.folder / "failure.json", failure, durable=False)
                     state.problems.append(str(error))
                     return
+                if day < first:
+                    unstored[day] = Card.from_dict(merged.card)
+                else:
+                    self._store(state, day, *merged)
 
-    def _merge_day(self, state: MergeState, day: date, history: History) -> None:
+    def _store(self, state: MergeState, day: date, card: Document, batches: Document) -> None:
         experiment, version, ids = state.experiment, state.versions[day], state.parcels[day]
-        card, batches = merge_day(experiment, day, self.deliveries(state, day), history)
         arrivals = {region: (id_, self.manifests[region].arrivals.get(str(day))) for region, id_ in ids.items()}
         if batches:
             state.store.batches.write(day, {"batches": batches})

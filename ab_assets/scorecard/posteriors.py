@@ -17,8 +17,7 @@ from ab_assets.metrics.metric import BY_UNIT, Metric
 from ab_assets.metrics.ratio import Ratio
 from ab_assets.metrics.summary import Summary
 from ab_assets.scorecard.batch_pairs import paired_counts
-from ab_assets.scorecard.fitted import FittedResult, add_note, as_document, with_posteriors
-from ab_assets.scorecard.store import ScorecardStore
+from ab_assets.scorecard.fitted import FittedResult, add_note, as_document
 from ab_assets.stats.batches import BatchCounts, PairedCounts
 from ab_assets.stats.frequencies import Frequencies
 
@@ -113,14 +112,6 @@ def posteriors_of(
 
 def _control(card: Document) -> str:
     return str(next(iter(card["units"])))
-
-
-def fit_posteriors(experiment: Experiment, store: ScorecardStore, days: Collection[date]) -> None:
-    stored = {day: document for day in days if (document := store.read(day))["batches"]}
-    inputs = {day: (document["scorecard"], document["batches"]) for day, document in stored.items()}
-    for day, fitted in posteriors_of(experiment, inputs, (store.days()[-1], store.folder / "draws")).items():
-        with_posteriors(stored[day]["scorecard"], fitted)
-        store.write(day, stored[day] | {"batches": {}})
 
 
 def _counts(stored: Document) -> BatchCounts:
