@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Annotated
 
 from pydantic import BeforeValidator, Field, WithJsonSchema
 
-from ab_assets.config.tables import AssignmentsConfig, FilesConfig
+from ab_assets.config.tables import AssignmentsConfig, FilesConfig, TableConfig
 from ab_assets.config.values import Name, fold
 
 if TYPE_CHECKING:
@@ -43,7 +44,18 @@ def definitions(config: Config, table_name: str, *texts: str | None) -> list[obj
     if not table or not (table.columns or table.lookups):
         return []
     own = (table.experiment, table.variant) if isinstance(table, AssignmentsConfig) else ()
-    texts = (*texts, table.unit or config.unit, table.time, table.where, *own)
+    found = _mentioned(config, table, (*texts, table.unit or config.unit, table.time, table.where, *own))
+    return [(name, found[name]) for name in sorted(found)]
+
+
+def lookups_mentioned(config: Config, table_name: str, text: str) -> list[str]:
+    """The lookups that a name or SQL depends on, through named columns too."""
+    table = config.tables.get(table_name)
+    return [name for name in table.lookups if f"{fold(name)}." in _mentioned(config, table, [text])] if table else []
+
+
+def _mentioned(config: Config, table: TableConfig, texts: Iterable[str | None]) -> dict[str, object]:
+    """Each definition by its folded name. A lookup's ends in a dot."""
     meanings: dict[str, tuple[object, list[str | None]]] = {
         fold(name): (sql, [sql]) for name, sql in table.columns.items()
     }
@@ -56,7 +68,12 @@ def definitions(config: Config, table_name: str, *texts: str | None) -> list[obj
     while unread:
         text = unread.pop()
         for name, (definition, mentions) in meanings.items():
-            if name not in found and re.search(rf"(?<!\w){re.escape(name.removesuffix('.'))}(?!\w)", text):
+            if name not in found and re.search(_word(name), text):
                 found[name] = definition
                 unread += [fold(each) for each in mentions if each]
-    return [(name, found[name]) for name in sorted(found)]
+    return found
+
+
+def _word(name: str) -> str:
+    """A pattern for a name in SQL. A lookup's must be followed by a column's."""
+    return rf"(?<!\w){re.escape(name.removesuffix('.'))}" + (r'"?\s*\.' if name.endswith(".") else r"(?!\w)")

@@ -1,7 +1,7 @@
 """What to take from each row of a table, for all of a region's experiments at once."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import cache, cached_property
 from typing import Literal
@@ -73,7 +73,7 @@ def columns_of(experiment: Experiment, table: str) -> dict[Column, str]:
 @dataclass(frozen=True)
 class TablePlan:
     name: str
-    table: TableConfig
+    table: TableConfig = field(hash=False)
     unit: str | None
     timezone: str
     columns: tuple[Column, ...]
