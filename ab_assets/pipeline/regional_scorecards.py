@@ -40,13 +40,13 @@ def _score_days(region: Region, name: str, due: list[date]) -> None:
     store, versions = ScorecardStore(region.store, name), _versions(region, name)
     experiment, outbox = region.experiments[name], region.states[name].outbox
     history = History(experiment, lambda day: Card.from_dict(store.read(day)["scorecard"]) if day in versions else None)
-    previous = store.read(max((day for day in versions if day < due[0]), default=date.min))
+    previous = store.last_published(max((day for day in versions if day < due[0]), default=date.min))
     with store.rewriting(due) as index:
         for day in due:
             card = regional_scorecard(experiment, outbox.get(day), history.before(day))
             parcel = {region.name: (outbox.records[day].id, region.arrivals.get(str(day)))}
             stored = {"scorecard": card.to_dict(), "sources": sources_of(experiment, day, parcel)}
-            previous = stored | {"revision": revision(stored, store.read(day), previous)}
+            previous = stored | {"revision": revision(stored, store.last_published(day), previous)}
             store.write(day, previous)
             index[day] = {"version": versions[day]}
 

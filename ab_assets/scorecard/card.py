@@ -155,6 +155,7 @@ class Card:
     units_needed: int | None = None  # in all arms, to find it 80% of the time
     days_left: int | None = None  # until there are that many
     futile: bool | None = None  # whether going on is unlikely to give `ship`
+    decision: Document | None = None  # what `decide` recorded, which is added as the scorecard is read
     levels: Levels
     health: dict[str, Document]  # by check, each with `ok` and `message`
     results: list[Result]  # those of all units, then those of segments
