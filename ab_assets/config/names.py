@@ -25,4 +25,5 @@ def twins(key: KeyPath, names: Iterable[str]) -> Iterator[Problem]:
 
 def is_id_column(column: str, config: Config) -> bool:
     ids = [config.unit, *(table.unit for table in config.tables.values())]
+    ids += [experiment.unit for experiment in config.experiments.values()]
     return fold(column).strip('"') in {fold(name) for name in ids if name}

@@ -3,11 +3,13 @@
 from collections.abc import Iterator
 from datetime import timedelta
 
-from ab_assets.config.metrics import MeasureConfig
+from ab_assets.config.metrics import EventConfig, MeasureConfig
 from ab_assets.config.models import Config
 from ab_assets.config.names import Problem, is_id_column, unknown_name
+from ab_assets.config.yaml_tree import KeyPath
+from ab_assets.metrics.funnel import Funnel
 from ab_assets.metrics.mean import Mean
-from ab_assets.metrics.measures import aggregates_of
+from ab_assets.metrics.measures import AT_ASSIGNMENT, FROM_ENTRY, aggregates_of
 from ab_assets.metrics.metric import BY_DAY, Metric
 from ab_assets.metrics.percentile import Percentile
 from ab_assets.metrics.proportion import Proportion
@@ -18,12 +20,22 @@ KINDS: dict[str, type[Metric]] = {
     "mean": Mean,
     "ratio": Ratio,
     "percentile": Percentile,
+    "funnel": Funnel,
 }
-_COMMON_KEYS = {"kind", "source", "where", "window", "better", "description"}
+_COMMON_KEYS = {"kind", "source", "window", "better", "description"}
 
 
 def build_metrics(config: Config) -> dict[str, Metric]:
-    return {name: KINDS[spec.kind](name, spec, config) for name, spec in config.metrics.items()}
+    return {name: _metric(name, config) for name in config.metrics}
+
+
+def _metric(name: str, config: Config) -> Metric:
+    spec = config.metrics[name]
+    named = {other: config.metrics[other] for other in spec.covariates if other in config.metrics}
+    # Only their outcomes matter here, so they stand without covariates of their own, and no cycle can arise.
+    plain = {other: own.model_copy(update={"cuped": None, "covariates": ()}) for other, own in named.items()}
+    others = tuple(KINDS[own.kind](other, own, config) for other, own in plain.items() if own.kind in KINDS)
+    return KINDS[spec.kind](name, spec, config, others)
 
 
 def metric_problems(config: Config) -> Iterator[Problem]:
@@ -31,7 +43,7 @@ def metric_problems(config: Config) -> Iterator[Problem]:
         if spec.kind not in KINDS:
             yield ("metrics", name, "kind"), unknown_name("kind", spec.kind, KINDS)
             continue
-        metric = KINDS[spec.kind](name, spec, config)
+        metric = _metric(name, config)
         problems = list(_key_problems(metric)) or list(_measure_problems(metric) if config.reads_rows else ())
         yield from ((("metrics", name, *key), mend) for key, mend in problems)
 
@@ -48,17 +60,35 @@ def _key_problems(metric: Metric) -> Iterator[Problem]:
         yield ("cuped",), "give a span such as 14d, or a measure with one of `sum`, `count` and `distinct`."
     if spec.cuped == timedelta(0):
         yield ("cuped",), "give a span longer than 0, such as 14d."
-    for place, part in (((), spec), (("per",), spec.per), (("cuped",), spec.cuped)):
-        if isinstance(part, MeasureConfig) and part.source and part.source not in config.sources:
+    parts: dict[KeyPath, object] = {(): spec, ("per",): spec.per, ("cuped",): spec.cuped}
+    parts |= {("steps", index): step for index, step in enumerate(spec.steps)}
+    for place, part in parts.items():
+        if isinstance(part, EventConfig) and part.source and part.source not in config.sources:
             yield (*place, "source"), unknown_name("source", part.source, config.sources)
+    if "covariates" in metric.keys:
+        yield from ((("covariates",), mend) for mend in _covariate_problems(metric))
+
+
+def _covariate_problems(metric: Metric) -> Iterator[str]:
+    if metric.covariate_metrics and not isinstance(metric.spec.cuped, timedelta):
+        name = metric.covariate_metrics[0].name
+        yield f"`{name}` is a metric, and stands for its value before assignment. Give that span, such as cuped: 14d."
+    for other in metric.covariate_metrics:
+        if other.spec.each:
+            yield f"`{other.name}` is over rows, so a unit has no one value of it. Name another metric."
+        elif next(_key_problems(other), None):
+            yield f"`{other.name}` has a fault of its own. Mend it first."
+    if any(is_id_column(column, metric.config) for column in metric.covariate_columns):
+        yield "ids may not leave their region. Name another column."
 
 
 def _measure_problems(metric: Metric) -> Iterator[Problem]:
     config = metric.config
     entry_is_timed = config.assignments is not None and config.assignments.time is not None
     for measure in metric.measures:
-        if measure.span[1] not in (None, 1) and not config.tables[measure.table].time:
-            key = "cuped" if measure.before_entry else "window"
+        is_step = measure.aggregate == "first"
+        if (is_step or measure.span not in (FROM_ENTRY, AT_ASSIGNMENT)) and not config.tables[measure.table].time:
+            key = "cuped" if measure.is_covariate else "steps" if is_step else "window"
             yield (key,), f"this needs dated rows. Give `{measure.table}` a `time` column."
             return
         if measure.aggregate in ("sum", "each") and is_id_column(measure.expression or "", config):

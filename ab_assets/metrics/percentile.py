@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from ab_assets.metrics.measures import Measure, aggregates_of
-from ab_assets.metrics.metric import Labels, Metric
+from ab_assets.metrics.metric import Labels, Metric, Strata
 from ab_assets.metrics.summary import Summary
 from ab_assets.stats.estimates import Estimate
 from ab_assets.stats.moments import Floats, Moments
@@ -13,7 +13,7 @@ from ab_assets.stats.ranks import UnitRows, rank_sums, unit_rank_sums
 
 
 class Percentile(Metric):
-    keys = frozenset({"sum", "count", "distinct", "each", "at"})
+    keys = frozenset({"where", "sum", "count", "distinct", "each", "at"})
 
     def missing_keys(self) -> Iterator[str]:
         if self.spec.at is None:
@@ -29,16 +29,15 @@ class Percentile(Metric):
     def has_distribution(self) -> bool:
         return True
 
-    @property
-    def moment_count(self) -> int:
-        return 0
-
     def summarise(self, per_unit: Sequence[Floats | UnitRows], batches: Labels | None) -> Summary:
         (values,) = per_unit
         if isinstance(values, UnitRows):
             return Summary(Moments.counted(len(values.sizes)), rank_sums(values))
         return Summary(Moments.counted(len(values)), unit_rank_sums(values))
 
-    def estimate(self, arms: Sequence[Summary], whole: Sequence[Summary]) -> list[Estimate]:
+    def estimate_strata(
+        self, compared: Sequence[Strata], arms: Sequence[Summary], whole: Sequence[Summary]
+    ) -> list[Estimate]:
         assert self.spec.at is not None
-        return estimate_percentiles([arm.moments.count for arm in arms], [arm.ranks for arm in arms], self.spec.at)
+        ranks = [[part.holding(part.summary.ranks) for part in parts] for parts in compared]
+        return estimate_percentiles(ranks, self.spec.at, [arm.ranks for arm in arms])

@@ -4,24 +4,32 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from ab_assets.metrics.averaged import Averaged, capped
 from ab_assets.metrics.measures import Measure, aggregates_of, measure_of, span_of
-from ab_assets.metrics.metric import Labels, Metric, name_batches
+from ab_assets.metrics.metric import Labels, name_batches
 from ab_assets.metrics.summary import Summary
-from ab_assets.stats.averages import Average, estimate_averages
+from ab_assets.stats.averages import Average
 from ab_assets.stats.batches import BatchCounts
-from ab_assets.stats.estimates import Estimate
 from ab_assets.stats.moments import Floats, Moments
 
-_COVARIATES = {2: None, 3: Average(2), 4: Average(2, per=3)}  # by the number of measures
 
-
-class Ratio(Metric):
-    keys = frozenset({"sum", "count", "distinct", "per", "cuped", "posterior"})
+class Ratio(Averaged):
+    keys = frozenset({"where", "sum", "count", "distinct", "per", "cap", "cuped", "covariates", "posterior"})
+    average = Average(0, per=1)
 
     def missing_keys(self) -> Iterator[str]:
         yield from super().missing_keys()
         if not self.spec.per or len(aggregates_of(self.spec.per)) != 1:
             yield 'give `per` exactly one of `sum`, `count` and `distinct`, such as per: {count: "*"}.'
+        if any(isinstance(cap, str) for cap in self._caps):
+            yield "a percentile `cap` would have to export each unit's two measures together. Write it as a number."
+
+    @property
+    def _caps(self) -> tuple[float | str | None, ...]:
+        return self.spec.cap, self.spec.per.cap if self.spec.per else None
+
+    def values(self, outcomes: Sequence[Floats]) -> list[Floats]:
+        return [capped(measure, cap) for measure, cap in zip(outcomes, self._caps, strict=True)]
 
     def outcomes(self) -> list[Measure]:
         per = self.spec.per or self.spec  # it may be left out where every region sends summaries
@@ -29,15 +37,13 @@ class Ratio(Metric):
         return [*super().outcomes(), measure_of(per, per.source or self.spec.source, span)]
 
     def summarise(self, per_unit: Sequence[Floats], batches: Labels | None) -> Summary:
-        moments, (successes, trials) = Moments.of(per_unit), per_unit[:2]
+        columns = self.columns(per_unit)
+        moments, (successes, trials) = Moments.of(columns), columns[:2]
         if not self.batch or not _are_counts(successes, trials):
             return Summary(moments)
         if batches:
             return Summary(moments, named_batches=name_batches(successes, trials, batches))
         return Summary(moments, unit_batches=BatchCounts.of(successes, trials))
-
-    def estimate(self, arms: Sequence[Summary], whole: Sequence[Summary]) -> list[Estimate]:
-        return estimate_averages([arm.moments for arm in arms], Average(0, per=1), _COVARIATES[len(self.measures)])
 
 
 def _are_counts(successes: Floats, trials: Floats) -> bool:

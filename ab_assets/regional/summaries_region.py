@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ab_assets import documents
-from ab_assets.boundary.parcel import MetricTally, Omission, Parcel, Tally
+from ab_assets.boundary.parcel import MetricTally, Omission, Parcel, Stratum, Tally
 from ab_assets.boundary.release import release
 from ab_assets.config.calendar import Calendar, now
 from ab_assets.config.values import fold
@@ -26,6 +26,7 @@ from ab_assets.stats.moments import LARGEST_VALUE, Moments
 _TEXTS = ("experiment", "metric", "variant")
 _OF_RATIOS = ("per_mean", "per_sd", "covariance")
 _NUMBERS = ("units", "mean", "sd", *_OF_RATIOS)
+_PHASE = "phase"
 
 Row = dict[str, Any]
 
@@ -62,7 +63,7 @@ class SummariesRegion(Region):
     def _parse(self) -> dict[str, dict[str, list[Row]]]:
         from ab_assets.regional.reader.small_tables import read_small_table
 
-        table = read_small_table(self.data, _TEXTS, _NUMBERS, time="day", optional=_OF_RATIOS)
+        table = read_small_table(self.data, _TEXTS, (*_NUMBERS, _PHASE), time="day", optional=(*_OF_RATIOS, _PHASE))
         lines = table.file.lines()
         experiments: dict[str, dict[str, list[Row]]] = {}
         for line, values in zip(lines, zip(*table.columns.values(), strict=True), strict=False):
@@ -113,26 +114,50 @@ class SummariesRegion(Region):
             state.outbox.save()
 
     def _parcel(self, experiment: Experiment, day: date, rows: list[Row]) -> Parcel:
-        by_metric: dict[str, dict[int, Row]] = {}
+        by_phase: dict[float | None, list[Row]] = {}
         for row in rows:
-            arm = arm_of(row["variant"], experiment.variants)
-            if arm < 0:
-                raise _BadRowError(row, f"`{experiment.name}` does not declare this variant. Mend it, or `variants`.")
-            if not 0 <= row["units"] < 2**53 or not row["units"].is_integer():
-                raise _BadRowError(row, "`units` must be a whole number, 0 or more. Mend it.")
-            if by_metric.setdefault(fold(row["metric"]), {}).setdefault(arm, row) is not row:
-                raise _BadRowError(row, "an earlier line has the same experiment, day, metric and variant. Remove one.")
-        arms = range(len(experiment.variants))
-        units = tuple(int(max((of[arm]["units"] for of in by_metric.values() if arm in of), default=0)) for arm in arms)
-        metrics = {}
-        for name, metric in experiment.metrics.items():
-            given = by_metric.get(fold(name), {})
-            whole = all(arm in given or not units[arm] for arm in arms)
-            if given and whole and not metric.has_distribution and not metric.spec.cuped:
-                metrics[metric.fingerprint] = MetricTally({None: [_summary(metric, given.get(arm)) for arm in arms]})
-        parcel = release(experiment, self.name, day, Tally(units, metrics=metrics))
+            by_phase.setdefault(row.get(_PHASE), []).append(row)
+        tallies = [_tally(experiment, self._stratum(experiment, day, own[0]), own) for own in by_phase.values()]
+        if None in by_phase and len(by_phase) > 1:
+            raise _BadRowError(by_phase[None][0], "`phase` is empty, but other lines of this day have one. Fill it in.")
+        tally = sum(tallies[1:], tallies[0])
+        metrics = {key: own for key, own in tally.metrics.items() if all(key in each.metrics for each in tallies)}
+        parcel = release(experiment, self.name, day, replace(tally, metrics=metrics))
         unsupplied: dict[str, Omission] = {key: "unsupplied" for key in experiment.summarised if key not in metrics}
         return replace(parcel, omitted=parcel.omitted | unsupplied, segmented=False)
+
+    def _stratum(self, experiment: Experiment, day: date, row: Row) -> int:
+        possible, numbered = experiment.phases.strata_through(self.name, day), experiment.phases.strata
+        if (phase := row.get(_PHASE)) is None and len(possible) == 1:
+            return possible[0]
+        if phase is None or phase not in range(len(numbered)) or numbered[int(phase)] not in possible:
+            raise _BadRowError(
+                row,
+                f"`phase` must say under which of the `phases` of `{experiment.name}` these units were assigned: "
+                "1 for the first in the list, or 0 for none. Give each phase its own lines.",
+            )
+        return numbered[int(phase)]
+
+
+def _tally(experiment: Experiment, stratum: int, rows: list[Row]) -> Tally:
+    by_metric: dict[str, dict[int, Row]] = {}
+    for row in rows:
+        arm = arm_of(row["variant"], experiment.variants)
+        if arm < 0:
+            raise _BadRowError(row, f"`{experiment.name}` does not declare this variant. Mend it, or `variants`.")
+        if not 0 <= row["units"] < 2**53 or not row["units"].is_integer():
+            raise _BadRowError(row, "`units` must be a whole number, 0 or more. Mend it.")
+        if by_metric.setdefault(fold(row["metric"]), {}).setdefault(arm, row) is not row:
+            raise _BadRowError(row, "an earlier line has the same experiment, day, metric and variant. Remove one.")
+    arms = range(len(experiment.variants))
+    units = tuple(int(max((of[arm]["units"] for of in by_metric.values() if arm in of), default=0)) for arm in arms)
+    metrics = {}
+    for name, metric in experiment.metrics.items():
+        given = by_metric.get(fold(name), {})
+        if given and metric.fits_summaries and all(arm in given or not units[arm] for arm in arms):
+            summaries = [_summary(metric, given.get(arm)) for arm in arms]
+            metrics[metric.fingerprint] = MetricTally({stratum: {None: summaries}})
+    return Tally(units, metrics=metrics, strata={stratum: Stratum.undated(units)})
 
 
 def _summary(metric: Metric, row: Row | None) -> Summary:
@@ -146,7 +171,7 @@ def _summary(metric: Metric, row: Row | None) -> Summary:
         figure = figures[name]
         if figure is None or not abs(figure) < LARGEST_VALUE or (name.endswith("sd") and figure < 0):
             raise _BadRowError(row, f"`{name}` is empty, beyond 1e100 or a negative spread. Mend it.")
-    if metric.spec.kind == "proportion" and not 0 <= figures["mean"] <= 1:
+    if metric.is_share and not 0 <= figures["mean"] <= 1:
         raise _BadRowError(row, "a proportion's `mean` lies between 0 and 1. Give it as a share, not a percentage.")
     means, covariances = [figures["mean"]], [[figures["sd"] ** 2]]
     if size == 2:

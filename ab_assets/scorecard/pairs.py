@@ -1,14 +1,19 @@
 """From merged tallies to the estimates to compare: each treatment beside the control, whole and by segment."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
-from ab_assets.boundary.parcel import Parcel, Segment, Tally
+from ab_assets.boundary.parcel import MetricTally, Parcel, Segment, Tally
 from ab_assets.boundary.release import OTHER
 from ab_assets.metrics.experiment import Experiment
 from ab_assets.metrics.metric import Metric
+from ab_assets.metrics.summary import Summary
 from ab_assets.stats.averages import NO_UNITS
 from ab_assets.stats.estimates import Estimate
+from ab_assets.stats.strata import Part, pair_weights
+
+_NEVER_TOGETHER = "No phase has units in both arms, so they cannot be compared."
 
 
 class Pair(NamedTuple):
@@ -57,39 +62,57 @@ def _pairs(
     notes = list(_notes(experiment, metric, parcels, segment))
     if unsupplied := _omitting(parcels, metric, "unsupplied"):
         lacking = f"No global result, since the summaries of {unsupplied} do not supply this metric."
-        estimates = [Estimate(units, note=lacking) for units in tally.units]
+        estimates = _against_control([Estimate(units, note=lacking) for units in tally.units])
     elif metric.fingerprint in tally.metrics:
-        cells = tally.metrics[metric.fingerprint].cells
-        estimates = metric.estimate(cells[segment], cells[None])
+        estimates = _estimates(experiment, metric, tally.metrics[metric.fingerprint], segment)
     else:
-        estimates = [Estimate(0, note=NO_UNITS)] * len(experiment.variants)
-    for variant, treatment in zip(experiment.variants[1:], estimates[1:], strict=True):
-        yield Pair(metric, variant, segment, estimates[0], treatment, notes)
+        estimates = _against_control([Estimate(0, note=NO_UNITS)] * len(experiment.variants))
+    for variant, (control, treatment) in zip(experiment.variants[1:], estimates, strict=True):
+        yield Pair(metric, variant, segment, control, treatment, notes)
+
+
+def _against_control(arms: Sequence[Estimate]) -> list[Sequence[Estimate]]:
+    return [(arms[0], treatment) for treatment in arms[1:]]
+
+
+def _estimates(
+    experiment: Experiment, metric: Metric, tally: MetricTally, segment: Segment | None
+) -> list[Sequence[Estimate]]:
+    """For each treatment, the control's estimate and its own. With several strata, both depend on the pair."""
+    arms, whole = tally.cells[segment], tally.cells[None]
+    strata = {key: cells[segment] for key, cells in tally.strata.items() if segment in cells}
+    if sum(any(arm.moments.count for arm in own) for own in strata.values()) <= 1:
+        return _against_control(metric.estimate(arms, whole))
+    estimates: list[Sequence[Estimate]] = []
+    for treatment in range(1, len(arms)):
+        compared: tuple[list[Part[Summary]], ...] = [], []
+        for key, own in strata.items():
+            split = experiment.splits[key]
+            if all(split[arm] and own[arm].moments.count for arm in (0, treatment)):
+                for parts, arm, weight in zip(compared, (0, treatment), pair_weights(split, treatment), strict=True):
+                    parts.append(Part(weight, own[arm].moments.count, own[arm]))
+        if compared[0]:
+            estimates.append(metric.estimate_strata(compared, arms, whole))
+        else:
+            plain = metric.estimate(arms, whole)
+            estimates.append([replace(plain[arm], sampling=None, note=_NEVER_TOGETHER) for arm in (0, treatment)])
+    return estimates
 
 
 def _notes(experiment: Experiment, metric: Metric, parcels: Sequence[Parcel], segment: Segment | None) -> Iterator[str]:
     if withheld := _omitting(parcels, metric, "withheld"):
         yield f"Without {withheld}, where too few units have finished the window."
-    present = [
-        (p, p.tally, p.tally.metrics[metric.fingerprint])
-        for p in parcels
-        if p.tally and metric.fingerprint in p.tally.metrics
-    ]
+    present = [(p, own) for p in parcels if p.tally and (own := p.tally.metrics.get(metric.fingerprint))]
+    if partial := [parcel.region for parcel, own in present if own.partial]:
+        yield f"Without a phase in {', '.join(partial)}, in which too few units have finished the window."
     if segment:
-        pooled = [p.region for p, _, own in present if segment not in own.cells and (segment[0], OTHER) in own.cells]
-        if pooled:
-            yield f"Any units of this segment in {', '.join(pooled)} are under {OTHER}."
-        return
-    if experiment.segments and (plain := [parcel.region for parcel, _, _ in present if not parcel.segmented]):
-        yield f"No segments, since {', '.join(plain)} supplies none."
-    for measure in metric.outcomes():
-        # The commonest silent fault: ids that are spelled differently in two tables.
-        unmatched = [
+        pooled = [
             parcel.region
-            for parcel, tally, own in present
-            if not measure.where and not metric.closes_after and any(tally.units)
-            if tally.tables.get(measure.table, (0,))[0] and own.values.get(measure.fingerprint) == (0, 0)
+            for parcel, own in present
+            if any(segment not in cells and (segment[0], OTHER) in cells for cells in own.strata.values())
         ]
-        if unmatched:
-            yield f"No row of `{measure.table}` in {', '.join(unmatched)} belongs to a unit here. Do the ids match?"
-            return
+        if pooled:
+            some = "Some" if len(experiment.splits) > 1 else "Any"
+            yield f"{some} units of this segment in {', '.join(pooled)} are under {OTHER}."
+    elif experiment.segments and (plain := [parcel.region for parcel, _ in present if not parcel.segmented]):
+        yield f"No segments, since {', '.join(plain)} supplies none."

@@ -1,4 +1,4 @@
-"""Means and ratios from merged moments: the delta method, and CUPED."""
+"""Means and ratios from merged moments: the delta method, and regression on covariates."""
 
 from __future__ import annotations
 
@@ -7,14 +7,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
 from operator import add
+from typing import NamedTuple
 
 import numpy as np
 
 from ab_assets.stats.estimates import Estimate, Sampling
 from ab_assets.stats.moments import Floats, Moments
+from ab_assets.stats.strata import Part, effective_units, weighted_moments
 
 NO_UNITS = "An arm has no units for this metric yet."
 ONE_UNIT = "An arm has one unit, so there is no test."
+_COLLINEAR = 1e-10  # of the largest eigenvalue of the covariates' correlations: below it, only rounding is left
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,13 @@ class Average:
 
     of: int
     per: int | None = None
+
+    @property
+    def measures(self) -> list[int]:
+        return [self.of] if self.per is None else [self.of, self.per]
+
+    def shifted(self, places: int) -> Average:
+        return Average(*(measure + places for measure in self.measures))
 
     def defined(self, moments: Moments) -> bool:
         return moments.count > 0 and (self.per is None or moments.means[self.per] != 0)
@@ -45,38 +55,66 @@ class Average:
         return gradient
 
 
-def estimate_averages(arms: Sequence[Moments], outcome: Average, covariate: Average | None = None) -> list[Estimate]:
-    """With a covariate, all arms are adjusted by one θ, fitted to all their units together."""
-    usable = [arm for arm in arms if outcome.defined(arm)]
-    theta = _theta(usable, outcome, covariate) if covariate and usable else 0.0
-    estimates = []
-    for arm in arms:
-        if not outcome.defined(arm):
-            estimates.append(Estimate(arm.count, note="An arm's `per` total is 0." if arm.count else NO_UNITS))
-            continue
-        value, centre = outcome.value(arm), outcome.gap(arm, usable[0])
-        plain = adjusted = outcome.gradient(arm)
-        if covariate and theta:
-            centre -= theta * covariate.gap(arm, usable[0])
-            adjusted = plain - theta * covariate.gradient(arm)
-        if arm.count == 1:
-            estimates.append(Estimate(1, value, None, Sampling(centre, value), ONE_UNIT))
-            continue
-        variance = covariance = plain_variance = _variance(arm, plain)
-        if theta:
-            variance, covariance = _variance(arm, adjusted), _covariance(arm, adjusted, plain)
-        sampling = Sampling(centre, value, variance, plain_variance, covariance, arm.count - 1)
-        estimates.append(Estimate(arm.count, value, math.sqrt(plain_variance), sampling))
-    return estimates
+class _Regression(NamedTuple):
+    """The outcome's least-squares fit to the covariates."""
+
+    covariates: Sequence[Average]
+    theta: Floats
+    inflation: float  # of a variance, for having fitted θ to the same units
 
 
-def _theta(arms: Sequence[Moments], outcome: Average, covariate: Average) -> float:
-    pooled = reduce(add, arms)
-    if pooled.count < 2 or not all(covariate.defined(arm) and outcome.defined(arm) for arm in (*arms, pooled)):
-        return 0.0
-    before = covariate.gradient(pooled)
-    variance = _variance(pooled, before)
-    return _covariance(pooled, outcome.gradient(pooled), before) / variance if variance else 0.0
+def estimate_averages(
+    arms: Sequence[Sequence[Part[Moments]]], outcome: Average, covariates: Sequence[Average], fitted: Sequence[Moments]
+) -> list[Estimate]:
+    """Estimates each arm from its strata. All are adjusted by one θ, fitted to the units of `fitted` together."""
+    merged = [weighted_moments(parts) for parts in arms]
+    usable = [arm for arm in merged if outcome.defined(arm)]
+    fitted = [arm for arm in fitted if outcome.defined(arm)]
+    covariates = [each for each in covariates if all(each.defined(arm) for arm in (*usable, *fitted))]
+    regression = _regression(reduce(add, fitted), outcome, covariates) if covariates and fitted else None
+    return [
+        _estimate(arm, usable[0], outcome, regression, effective_units(parts))
+        if outcome.defined(arm)
+        else Estimate(arm.count, note="An arm's `per` total is 0." if arm.count else NO_UNITS)
+        for arm, parts in zip(merged, arms, strict=True)
+    ]
+
+
+def _estimate(
+    arm: Moments, reference: Moments, outcome: Average, regression: _Regression | None, effective: float | None
+) -> Estimate:
+    value, centre = outcome.value(arm), outcome.gap(arm, reference)
+    plain = adjusted = outcome.gradient(arm)
+    if regression:
+        centre -= float(regression.theta @ [each.gap(arm, reference) for each in regression.covariates])
+        adjusted = plain - regression.theta @ [each.gradient(arm) for each in regression.covariates]
+    if arm.count == 1:
+        return Estimate(1, value, None, Sampling(centre, value), ONE_UNIT)
+    variance = covariance = plain_variance = _variance(arm, plain)
+    if regression:
+        variance, covariance = _variance(arm, adjusted) * regression.inflation, _covariance(arm, adjusted, plain)
+    sampling = Sampling(centre, value, variance, plain_variance, covariance, arm.count - 1, effective)
+    return Estimate(arm.count, value, math.sqrt(plain_variance), sampling)
+
+
+def _regression(pooled: Moments, outcome: Average, covariates: Sequence[Average]) -> _Regression | None:
+    """None where no covariate varies, or where there are so few units that fitting them would only add noise."""
+    if pooled.count < 2 or not outcome.defined(pooled):
+        return None
+    varying = [each for each in covariates if each.defined(pooled) and _variance(pooled, each.gradient(pooled))]
+    if not varying:
+        return None
+    gradients = np.array([each.gradient(pooled) for each in varying])
+    products = gradients @ pooled.comoments
+    squares = products @ gradients.T
+    scales = np.sqrt(squares.diagonal())
+    sizes, directions = np.linalg.eigh(squares / scales / scales[:, None])
+    independent = sizes > _COLLINEAR * sizes[-1]
+    sizes, directions, rank = sizes[independent], directions[:, independent], int(independent.sum())
+    if rank > 1 and pooled.count <= 2 * (rank + 1):
+        return None
+    theta = directions @ (products @ outcome.gradient(pooled) / scales @ directions / sizes) / scales
+    return _Regression(varying, theta, ((pooled.count - 2) / (pooled.count - 1 - rank)) ** 2 if rank > 1 else 1.0)
 
 
 def _covariance(moments: Moments, left: Floats, right: Floats) -> float:

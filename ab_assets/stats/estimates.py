@@ -34,4 +34,5 @@ class Estimate:
 
     @property
     def sd(self) -> float | None:
-        return None if self.se is None else self.se * math.sqrt(self.units)
+        effective = self.sampling.units if self.sampling else None
+        return None if self.se is None else self.se * math.sqrt(effective or self.units)

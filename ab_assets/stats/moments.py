@@ -42,6 +42,15 @@ class Moments:
         return cls(count, means, residuals, products - count * residuals[:, None] * residuals)
 
     @classmethod
+    def of_matrix(cls, columns: Floats) -> Moments:
+        """Like `of`, for many measures (the first axis) of a few thousand units, where one matrix product wins."""
+        count = columns.shape[1]
+        means = columns.sum(axis=1) / count
+        deviations = columns - means[:, None]
+        residuals = deviations.sum(axis=1) / count
+        return cls(count, means, residuals, deviations @ deviations.T - count * residuals[:, None] * residuals)
+
+    @classmethod
     def of_repeated(cls, values: Floats, counts: NDArray[np.int64]) -> Moments:
         """One measure, given as how many units have each value."""
         count = int(counts.sum())
@@ -62,6 +71,10 @@ class Moments:
         means = self.means + shift
         between = gap[:, None] * gap * (self.count * other.count / count)
         return Moments(count, means, shift - (means - self.means), self.comoments + other.comoments + between)
+
+    def combined(self, weights: Floats) -> Moments:
+        """The moments of new measures, each a row of `weights` times the present ones."""
+        return Moments(self.count, weights @ self.means, weights @ self.residuals, weights @ self.comoments @ weights.T)
 
     def gap_from(self, other: Moments) -> Floats:
         return (self.means - other.means) + (self.residuals - other.residuals)

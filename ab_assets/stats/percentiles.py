@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from fractions import Fraction
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,31 +10,39 @@ from ab_assets.stats.averages import NO_UNITS, ONE_UNIT
 from ab_assets.stats.buckets import to_values
 from ab_assets.stats.estimates import Z_95, Estimate, Sampling
 from ab_assets.stats.frequencies import Frequencies
+from ab_assets.stats.strata import Part, effective_units
 
 # The last few values of a skewed tail lie far apart, and a width that reaches them overstates the error.
 _FARTHEST_INTO_A_TAIL = 0.38
+_ROUNDING = 1e-13
 
 
 def percentile(buckets: NDArray[np.int64], counts: NDArray[np.int64], at: float) -> float:
     """The smallest value with at least `at` percent of the rows at or below it."""
     running = np.cumsum(counts)
-    return _ranked(buckets, running, math.ceil(Fraction(str(at)) * int(running[-1]) / 100))
+    return _ranked(buckets, running, at * int(running[-1]) / 100)
 
 
-def _ranked(buckets: NDArray[np.int64], running: NDArray[np.int64], rank: int) -> float:
-    """The value of that row in ascending order, counting from 1; past either end, of the row at the end."""
-    place = np.searchsorted(running, min(max(rank, 1), running[-1]))
+def _ranked(buckets: NDArray[np.int64], running: NDArray[np.number], rank: float) -> float:
+    """The first value at which the running count of rows reaches `rank`; past either end, the value at the end."""
+    place = np.searchsorted(running, min(max(rank, _ROUNDING), float(running[-1])) * (1 - _ROUNDING))
     return float(to_values(buckets[place : place + 1])[0])
 
 
-def estimate_percentiles(units: Sequence[int], arms: Sequence[Frequencies], at: float) -> list[Estimate]:
-    anchors = _beside_ties(arms)
-    return [
-        _estimate(count, arm + anchors if len(anchors.values) else arm, at)
-        if len(arm.values)
-        else Estimate(count, note="An arm has no values for this metric." if count else NO_UNITS)
-        for count, arm in zip(units, arms, strict=True)
-    ]
+def estimate_percentiles(
+    arms: Sequence[Sequence[Part[Frequencies]]], at: float, unweighted: Sequence[Frequencies]
+) -> list[Estimate]:
+    """Estimates each arm from its strata. `unweighted` holds every arm of the experiment."""
+    anchors = _beside_ties(unweighted)
+    return [_estimate(_aligned(parts, anchors), at) for parts in arms]
+
+
+def _aligned(parts: Sequence[Part[Frequencies]], anchors: Frequencies) -> Sequence[Part[Frequencies]]:
+    """The parts, all listing the same values: any part's, and the anchors."""
+    if len(parts) > 1:
+        every = sum((part.summary for part in parts), anchors)
+        anchors = Frequencies(every.values, np.zeros_like(every.counts))
+    return [part.holding(part.summary + anchors) for part in parts] if len(anchors.values) else parts
 
 
 def _beside_ties(arms: Sequence[Frequencies]) -> Frequencies:
@@ -55,22 +62,27 @@ def _beside_ties(arms: Sequence[Frequencies]) -> Frequencies:
     return Frequencies(neighbours, np.zeros((len(neighbours), 3), np.int64))
 
 
-def _estimate(units: int, arm: Frequencies, at: float) -> Estimate:
-    share = at / 100
-    rows = arm.counts[:, 0]
-    running = np.cumsum(rows)
-    total = int(running[-1])
+def _estimate(parts: Sequence[Part[Frequencies]], at: float) -> Estimate:
+    share, units, buckets = at / 100, sum(part.units for part in parts), parts[0].summary.values
+    counts = [part.summary.counts[:, 0] for part in parts]
+    total = sum(int(own.sum()) for own in counts)
+    if total == 0:
+        return Estimate(units, note="An arm has no values for this metric." if units else NO_UNITS)
+    # Scaled so that a row weighs 1 on average, and ranks keep their meaning.
+    scale = total / sum(part.weight * int(own.sum()) for part, own in zip(parts, counts, strict=True))
+    weights = np.array([float(part.weight * scale) for part in parts])
+    rows, running = weights @ counts, weights @ np.cumsum(counts, axis=1)
     middles = (running - rows / 2) / total
 
     def interpolated(level: float) -> float:
         near = _around(middles, level)
-        return float(np.interp(level, middles[near], to_values(arm.values[near])))
+        return float(np.interp(level, middles[near], to_values(buckets[near])))
 
-    value, centre = percentile(arm.values, rows, at), interpolated(share)
+    value, centre = _ranked(buckets, running, share * total), interpolated(share)
     if units < 2:
         return Estimate(units, value, None, Sampling(centre, centre), ONE_UNIT)
     near = _around(middles, share)
-    errors = [(_share_error(units, arm, end) + _share_error(units, arm, end + 1)) / 2 for end in near]
+    errors = [(_share_error(parts, end) + _share_error(parts, end + 1)) / 2 for end in near]
     reach = Z_95 * float(np.interp(share, middles[near], errors))
     if np.count_nonzero(rows) > 1 and (reach == 0 or share - reach < 0 or share + reach > 1):
         note = f"Too few values for an interval around the percentile at {at:g}."
@@ -79,8 +91,9 @@ def _estimate(units: int, arm: Frequencies, at: float) -> Estimate:
     se = (interpolated(share + step) - interpolated(share - step)) / (2 * Z_95) * (reach / step if step else 1)
     # Outwards, and one more at the top: with k rows at or below the true percentile, it lies before row k + 1.
     ranks = math.floor(total * (share - reach)), math.ceil(total * (share + reach)) + 1
-    low, high = (_ranked(arm.values, running, rank) for rank in ranks)
-    return Estimate(units, value, se, Sampling(centre, centre, se**2, se**2, se**2), interval=(low, high))
+    low, high = (_ranked(buckets, running, rank) for rank in ranks)
+    sampling = Sampling(centre, centre, se**2, se**2, se**2, units=effective_units(parts))
+    return Estimate(units, value, se, sampling, interval=(low, high))
 
 
 def _around(middles: NDArray[np.float64], level: float) -> list[int]:
@@ -88,10 +101,18 @@ def _around(middles: NDArray[np.float64], level: float) -> list[int]:
     return list(range(max(above - 1, 0), min(above + 1, len(middles))))
 
 
-def _share_error(units: int, arm: Frequencies, buckets: int) -> float:
-    """The delta-method error of ΣS/ΣN, the share of rows in the first `buckets` buckets."""
-    below, below_squared, below_by_size = (int(arm.counts[:buckets, column].sum()) for column in range(3))
-    rows, size_squared = int(arm.counts[:, 0].sum()), int(arm.counts[:, 2].sum())
-    # Σ(S - share·N)² times rows², in Python's exact integers.
+def _share_error(parts: Sequence[Part[Frequencies]], buckets: int) -> float:
+    """The delta-method error of Σw·S / Σw·N, the share of rows in the first `buckets` buckets."""
+    # In Python's exact integers, since the terms nearly cancel. Only the ratios of the weights matter.
+    common = math.lcm(*(part.weight.denominator for part in parts))
+    below = rows = below_squared = below_by_size = size_squared = 0
+    for part in parts:
+        weight, counts = int(part.weight * common), part.summary.counts
+        below += weight * int(counts[:buckets, 0].sum())
+        rows += weight * int(counts[:, 0].sum())
+        below_squared += weight**2 * int(counts[:buckets, 1].sum())
+        below_by_size += weight**2 * int(counts[:buckets, 2].sum())
+        size_squared += weight**2 * int(counts[:, 2].sum())
     squares = below_squared * rows**2 - 2 * below * below_by_size * rows + below**2 * size_squared
-    return math.sqrt(squares * units / (units - 1)) / rows**2
+    units = sum(part.units for part in parts)
+    return math.sqrt(squares * units / ((units - 1) * rows**4))

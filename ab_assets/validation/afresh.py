@@ -12,11 +12,9 @@ from ab_assets.regional.tally.requests import TallyRequest, carry_out
 
 def parcel_afresh(region: DataRegion, name: str, day: date, shards: int) -> Parcel:
     inputs = region.inputs[name]
-    if problems := [*inputs.unreadable(), *inputs.problems(day)]:
+    if problems := [*inputs.stops(region.name), *inputs.problems(day)]:
         raise InputError("\n".join(problems))
     request = TallyRequest(inputs, {day: list(inputs.experiment.summarised)}, shards)
     with open_engine(region.config, region.scratch, region.host.config.memory) as engine:
-        (result,) = carry_out([request], engine, f"{region.name}: verifying")
-    if isinstance(result, str):
-        raise InputError(result)
-    return release(inputs.experiment, region.name, day, result[day])
+        (outcome,) = carry_out([request], engine, f"{region.name}: verifying")
+    return release(inputs.experiment, region.name, day, outcome.result()[day])

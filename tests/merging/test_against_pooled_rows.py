@@ -3,7 +3,7 @@ import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from kit import shop
-from kit.pooled import Pooled, adjusted, linearised, outer_interval_se
+from kit.pooled import Pooled, adjusted, difference_se, linearised, outer_interval_se
 from kit.workspaces import result, run
 from scipy import stats
 
@@ -23,8 +23,10 @@ def check_average(found, pooled, rel):
         assert found["p"] is None
         assert found["note"]
     elif rel < ROUNDING:
-        test = stats.ttest_ind(values[treated], values[0], equal_var=False)
-        expected = [test.statistic, test.pvalue, *test.confidence_interval()]
+        pair = values[treated], values[0]
+        freedom, diff = stats.ttest_ind(*pair, equal_var=False).df, pair[0].mean() - pair[1].mean()
+        se = difference_se([own.sem() ** 2 for own in pair], [len(own) for own in pair])
+        expected = [diff / se, 2 * stats.t.sf(abs(diff / se), freedom), *stats.t.interval(0.95, freedom, diff, se)]
         assert [found[key] for key in ("z", "p", "low", "high")] == pytest.approx(expected, rel=rel, abs=1e-11)
 
 

@@ -1,9 +1,9 @@
 import numpy as np
 import pandas as pd
 import pytest
-from kit.workspaces import result
+from kit.workspaces import result, run, write_table
 from scipy import stats
-from small_trials import arms, day, trial, with_z
+from small_trials import SPEND, arms, day, orders_of, trial, with_z, write_trial
 
 
 def split(**sizes):
@@ -29,9 +29,9 @@ def test_the_sample_ratio_is_a_chi_square_on_planned_weights(tmp_path, weights, 
 @pytest.mark.parametrize(
     ("weights", "sizes"),
     [
-        ({"a": 1, "b": 1}, {"a": 6}),
+        ({"a": 1, "b": 1}, {"a": 12}),
         ({"a": 1, "b": 1}, {"b": 600}),
-        ({"a": 50, "b": 50, "c": 0.1}, {"a": 60, "b": 60}),
+        ({"a": 50, "b": 50, "c": 10}, {"a": 60, "b": 60}),
         ({"a": 1, "b": 1, "c": 0}, {"a": 60, "b": 60, "c": 1}),
     ],
     ids=["no treatment", "no control", "an empty small arm", "units at weight 0"],
@@ -39,6 +39,78 @@ def test_the_sample_ratio_is_a_chi_square_on_planned_weights(tmp_path, weights, 
 def test_an_empty_arm_or_units_at_weight_0_fail_the_sample_ratio(tmp_path, weights, sizes):
     card = trial(tmp_path, split(**sizes), variants=weights)
     assert (card["health"]["sample_ratio"]["ok"], card["verdict"]) == (False, "unhealthy")
+
+
+@pytest.mark.parametrize(("small", "ok"), [(0, True), (5, True), (6, False)])
+def test_an_arm_that_should_be_small_is_judged_by_exact_tails(tmp_path, small, ok):
+    """The chi-square test would fail 5 units where 0.9 are due."""
+    check = trial(tmp_path, split(a=900 - small, b=small).assign(region="eu"), variants={"a": 999, "b": 1})
+    tail = min(stats.binom.cdf(small, 900, 0.001), stats.binom.sf(small - 1, 900, 0.001))
+    assert check["health"]["sample_ratio"]["p"] == pytest.approx(2 * tail)
+    assert check["health"]["sample_ratio"]["ok"] is ok
+
+
+def test_heavy_users_in_both_arms_with_no_time_are_unhealthy(tmp_path):
+    """They are under 1% of all units, but leaving them out takes most of the small arm's heavy users."""
+    users = arms(a=np.tile([50] + [0, 1] * 12, 720), b=np.tile([50] + [0, 1] * 12, 80))
+    heavy = users[users.x == 50]
+    both = pd.concat([heavy[heavy.variant == "a"].head(120), heavy[heavy.variant == "b"].head(70)])
+    again = both.assign(variant=both.variant.map({"a": "b", "b": "a"}), x=0)
+    card = trial(tmp_path, pd.concat([users, again], ignore_index=True), variants={"a": 90, "b": 10}, goals=["x"])
+    assert result(card, "x")["p"] < 1e-6
+    assert card["health"]["mixed_units"]["count"] == 190 < 0.01 * sum(card["units"].values())
+    assert (card["health"]["mixed_units"]["left_out"], card["verdict"]) == (190, "unhealthy")
+    assert "`time` column" in card["reason"]
+
+
+@pytest.mark.parametrize(("missing", "ok"), [(10, True), (11, False)])
+def test_more_than_a_tenth_of_rows_without_an_id_is_unhealthy(tmp_path, missing, ok):
+    users = split(a=50, b=50).assign(entered=day(1), region="eu")
+    orders = orders_of(*((user, day(1), 1.0) for user in range(100)))
+    write_trial(tmp_path, users, orders, {"spend": SPEND})
+    write_table(tmp_path / "eu/orders.parquet", orders.assign(user=orders.user.mask(orders.user < missing)))
+    check = run(tmp_path).scorecard("trial").to_dict()["health"]["missing_ids"]
+    assert (check["count"], check["ok"]) == (missing, ok)
+
+
+def with_orders_of(folder, buyers, users=None, **top):
+    """`buyers` holds the ids of each day's orders."""
+    users = split(a=100, b=100).assign(entered=day(1)) if users is None else users
+    orders = orders_of(*((user, day(number), 1.0) for number, ids in enumerate(buyers, 1) for user in ids))
+    write_trial(folder, users.assign(region="eu"), orders, {"spend": SPEND}, top, complete=len(buyers))
+    write_table(folder / "eu/orders.parquet", orders)
+    return run(folder).scorecard("trial").to_dict()
+
+
+@pytest.mark.parametrize("shards", [1, 7])
+@pytest.mark.parametrize(
+    ("buyers", "ok", "rate"),
+    [
+        ([range(1000, 1030), range(1020, 1050)], False, 0),
+        ([range(1000, 1030), range(1020, 1049)], True, 0),
+        ([range(1000, 1099), [5]], True, 0.01),
+    ],
+    ids=["50 foreign ids", "49", "one match"],
+)
+def test_a_source_whose_ids_match_no_assignment_is_unhealthy(tmp_path, buyers, ok, rate, shards):
+    card = with_orders_of(tmp_path, buyers, shards=shards)
+    assert (card["health"]["unmatched"]["ok"], card["health"]["unmatched"]["match_rates"]) == (ok, {"orders": rate})
+    assert ok or "none of the 50 ids in orders has an assignment in eu" in card["reason"]
+
+
+@pytest.mark.parametrize("other", [{"test": "other", "entered": day(1)}, {"test": "trial", "entered": day(2)}])
+def test_an_id_that_is_assigned_later_or_in_another_experiment_shows_that_ids_match(tmp_path, other):
+    users = split(a=100, b=100).assign(entered=day(1), test="trial")
+    users = pd.concat([users, users.head(1).assign(user=1000, **other)])
+    assignments = {"files": "assignments.parquet", "variant": "variant", "time": "entered", "experiment": "test"}
+    card = with_orders_of(tmp_path, [range(1000, 1100), range(2000, 2100)], users, assignments=assignments)
+    assert card["health"]["unmatched"]["ok"]
+
+
+def test_a_day_whose_ids_stop_matching_is_a_caution(tmp_path):
+    card = with_orders_of(tmp_path, [range(100), range(50, 250), range(1000, 1100), range(100)])
+    assert card["health"]["unmatched"] == {"ok": True, "message": None, "match_rates": {"orders": 0.7}}
+    assert [caution for caution in card["cautions"] if "`orders`" in caution and "in eu on 2026-03-03." in caution]
 
 
 def test_opposite_splits_fake_an_effect_and_only_the_regional_check_sees_it(tmp_path):

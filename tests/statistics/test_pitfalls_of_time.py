@@ -1,6 +1,9 @@
 """Windows, time zones and clock changes."""
 
+from datetime import date
+
 import pandas as pd
+import pytest
 from kit.workspaces import cli, result, run
 from small_trials import SPEND, arms, day, orders_of, trial, write_trial
 
@@ -27,6 +30,38 @@ def test_a_unit_counts_only_once_its_window_has_closed(tmp_path):
     early = result(workspace.scorecard("trial", "2026-03-08"), "eighth")
     assert (early["control"]["units"], early["control"]["value"]) == (0, None)
     assert early["note"]
+
+
+def test_a_daily_tables_row_of_the_entry_day_is_after_entry_and_no_covariate(tmp_path):
+    """Units enter at noon, and the treatment gains 5 on that day alone."""
+    users = arms(a=range(50), b=range(50)).assign(entered=day(1))
+    daily = [
+        (user, day(number).date(), x + 5 * (variant == "b" and number == 1))
+        for user, variant, x in users[["user", "variant", "x"]].itertuples(index=False)
+        for number in (-1, 0, 1, 2)
+    ]
+    metrics = {"spend": SPEND, "adjusted": SPEND | {"cuped": "2d"}, "first_day": SPEND | {"window": "1d"}}
+    card = trial(tmp_path, users, orders_of(*daily), metrics, complete=2)
+    assert [result(card, name)["diff"] for name in metrics] == pytest.approx([5, 5, 5])
+    assert result(card, "first_day")["control"]["value"] == pytest.approx(24.5)
+
+
+def test_a_window_of_dates_is_whole_days_through_a_clock_change(tmp_path):
+    users = USERS.assign(entered=pd.Timestamp("2026-03-28 09:00"))
+    orders = orders_of(*((0, date(2026, 3, number), 2 ** (number - 27)) for number in range(27, 32)))
+    top, metrics = {"timezone": "Europe/Berlin"}, {"spend": SPEND | {"window": "2d"}}
+    card = trial(tmp_path, users, orders, metrics, top, complete=31, start="2026-03-28")
+    assert 2 * result(card, "spend")["control"]["value"] == 2 + 4
+
+
+def test_a_trigger_or_step_that_has_only_a_date_may_follow_anything_of_that_day(tmp_path):
+    users = USERS.assign(entered=[day(1), day(2), day(1), day(1)])
+    orders = orders_of((0, day(1).date(), 1), (1, day(1).date(), 1), (2, day(2).date(), 1))
+    funnel = {"kind": "funnel", "steps": [{"where": "x = 0"}, {"source": "orders"}]}
+    found = result(trial(tmp_path / "funnel", users, orders, {"funnel": funnel}, complete=2), "funnel")
+    assert found["control"]["steps"] == found["treatment"]["steps"] == [1, 0.5]
+    card = trial(tmp_path / "trigger", users, orders, {"spend": SPEND}, complete=2, trigger={"source": "orders"})
+    assert (card["units"], result(card, "spend")["control"]["value"]) == ({"a": 1, "b": 1}, 1)
 
 
 def test_days_follow_the_time_zone_through_a_clock_change_on_any_machine(tmp_path):

@@ -1,21 +1,24 @@
 """Per-unit state that grows a day at a time: one accumulator for each measure."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ab_assets.metrics.covariates import Group
 from ab_assets.metrics.measures import Measure
 from ab_assets.regional.key_arrays import Places, common, ranges, run_starts, stable_order
 from ab_assets.regional.keys import NO_KEY, Keys, scrambled
 from ab_assets.regional.store.arrays import Arrays
 from ab_assets.regional.store.facts import NO_BUCKET
+from ab_assets.regional.tally.matched_rows import NEVER, Events, MatchedRows
 from ab_assets.stats.moments import Floats
 from ab_assets.stats.ranks import UnitRows, unit_blocks
-
-Group = slice | Places  # of unit numbers
 
 
 class Accumulator(ABC):
@@ -23,18 +26,11 @@ class Accumulator(ABC):
         self.unit_keys = unit_keys  # by number
         self.rows = self.nulls = 0
 
-    def add(self, units: Places, values: NDArray[Any] | None) -> None:
-        self.rows += len(units)
-        if values is not None and (missing := self._missing(values)) is not None and missing.any():
-            self.nulls += int(missing.sum())
-            units, values = units[~missing], values[~missing]
-        self._add(units, values)
-
     @abstractmethod
-    def _missing(self, values: NDArray[Any]) -> NDArray[np.bool_] | None: ...
+    def add(self, rows: MatchedRows, measure: Measure) -> None: ...
 
-    @abstractmethod
-    def _add(self, units: Places, values: Any) -> None: ...
+    def end_day(self) -> None:  # noqa: B027
+        """All of a day's blocks have been added."""
 
     @abstractmethod
     def select(self, group: Group) -> Floats | UnitRows: ...
@@ -47,7 +43,25 @@ class Accumulator(ABC):
         """`units` are today's numbers of the units that the state was saved with, in their order."""
 
 
-class Totals(Accumulator):
+class _OfValues(Accumulator):
+    """Takes each row's value, and counts those that are NULL."""
+
+    def add(self, rows: MatchedRows, measure: Measure) -> None:
+        units, values = rows.of(measure)
+        self.rows += len(units)
+        if values is not None and (missing := self._missing(values)) is not None and missing.any():
+            self.nulls += int(missing.sum())
+            units, values = units[~missing], values[~missing]
+        self._add(units, values)
+
+    @abstractmethod
+    def _missing(self, values: NDArray[Any]) -> NDArray[np.bool_] | None: ...
+
+    @abstractmethod
+    def _add(self, units: Places, values: Any) -> None: ...
+
+
+class Totals(_OfValues):
     """Sums, and counts of rows."""
 
     def __init__(self, unit_keys: Keys) -> None:
@@ -97,7 +111,7 @@ class Distinct(Totals):
         self.seen = state["seen"]
 
 
-class EachRow(Accumulator):
+class EachRow(_OfValues):
     """Every row's bucket, in the order of unit and value."""
 
     def __init__(self, unit_keys: Keys) -> None:
@@ -147,6 +161,40 @@ class EachRow(Accumulator):
         self.sizes[units], self.buckets = state["sizes"], state["buckets"]
 
 
+class FirstTime(Accumulator):
+    """When each unit first reached a step of a funnel. The earliest time leaves most room for the next step."""
+
+    def __init__(self, unit_keys: Keys, before: FirstTime | None) -> None:
+        super().__init__(unit_keys)
+        self.times, self._before = np.full(len(unit_keys), NEVER), before
+        self._pending: list[Events] = []
+
+    def add(self, rows: MatchedRows, measure: Measure) -> None:
+        self._pending.append(rows.events(measure))
+        self.rows += len(self._pending[-1].units)
+
+    def end_day(self) -> None:
+        """The step before may lie in any of the day's blocks, so rows wait until now."""
+        if self._before:
+            self._before.end_day()
+        for units, earliest, latest in self._pending:
+            if self._before:
+                reached = self._before.times[units]
+                np.minimum.at(self.times, units, np.where(latest >= reached, np.maximum(earliest, reached), NEVER))
+            else:
+                np.minimum.at(self.times, units, earliest)
+        self._pending = []
+
+    def select(self, group: Group) -> Floats:
+        return np.asarray(self.times[group] != NEVER, float)
+
+    def state(self) -> Arrays:
+        return {"times": self.times}
+
+    def restore(self, state: Arrays, units: Places) -> None:
+        self.times[units] = state["times"]
+
+
 def _merged(left: NDArray[Any], right: NDArray[Any]) -> NDArray[Any]:
     """NumPy's stable sort finds the two sorted runs, and merges them in one pass."""
     both = np.concatenate([left, right])
@@ -154,6 +202,13 @@ def _merged(left: NDArray[Any], right: NDArray[Any]) -> NDArray[Any]:
     return both
 
 
-def accumulator_for(measure: Measure, unit_keys: Keys) -> Accumulator:
-    kinds: dict[str, type[Accumulator]] = {"sum": Totals, "count": Totals, "distinct": Distinct, "each": EachRow}
-    return kinds[measure.aggregate](unit_keys)
+def accumulators_for(measures: Iterable[Measure], unit_keys: Keys) -> dict[Measure, Accumulator]:
+    kinds: dict[str, type[_OfValues]] = {"sum": Totals, "count": Totals, "distinct": Distinct, "each": EachRow}
+    of_values: dict[Measure, Accumulator] = {}
+    steps: dict[Measure, FirstTime] = {}
+    for measure in sorted(measures, key=lambda measure: len(measure.chain)):
+        if measure.aggregate == "first":
+            steps[measure] = FirstTime(unit_keys, steps[measure.after] if measure.after else None)
+        else:
+            of_values[measure] = kinds[measure.aggregate](unit_keys)
+    return {**of_values, **steps}
