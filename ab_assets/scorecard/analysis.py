@@ -7,8 +7,9 @@ from typing import NamedTuple
 from ab_assets.boundary.parcel import Parcel, Tally
 from ab_assets.config.models import GLOBAL
 from ab_assets.metrics.experiment import Experiment
-from ab_assets.scorecard.card import Card, Levels, RegionEffect, RegionVerdict, Result
+from ab_assets.scorecard.card import Card, Levels, Phase, RegionEffect, RegionVerdict, Result
 from ab_assets.scorecard.cautions import verdict_cautions
+from ab_assets.scorecard.design_cautions import design_cautions
 from ab_assets.scorecard.forecast import with_forecast
 from ab_assets.scorecard.health import health_of
 from ab_assets.scorecard.history import Past
@@ -16,7 +17,7 @@ from ab_assets.scorecard.pairs import merged, pairs_of
 from ab_assets.scorecard.results import Tested, results_of
 from ab_assets.scorecard.schedule import Look
 from ab_assets.scorecard.verdict import decide
-from ab_assets.stats.chi_square import heterogeneity_p
+from ab_assets.stats.comparison import heterogeneity_p
 
 
 class _Analysis(NamedTuple):
@@ -79,11 +80,14 @@ def _analyse(
         start=str(spec.start),
         end=str(experiment.last_day) if experiment.last_day else None,
         units=dict(zip(experiment.variants, tally.units, strict=True)),
+        assigned=dict(zip(experiment.variants, tally.assigned, strict=True)) if experiment.trigger else None,
         weights=spec.variants,
+        phases=_phases(experiment, tally) if spec.phases else [],
         verdict=decision.verdict,
         reason=decision.reason,
         winner=decision.winner,
         arms=decision.arms,
+        cautions=design_cautions(experiment, parcels, tally),
         alpha=spec.alpha,
         rule=look.rule,
         look=look.number,
@@ -93,6 +97,17 @@ def _analyse(
         results=[own.result for own in tested],
     )
     return _Analysis(card, tested)
+
+
+def _phases(experiment: Experiment, tally: Tally) -> list[Phase]:
+    return [
+        Phase(
+            shares=dict(zip(experiment.variants, map(float, experiment.splits[number]), strict=True)),
+            units=dict(zip(experiment.variants, stratum.entered, strict=True)),
+        )
+        for number, stratum in sorted(tally.strata.items())
+        if any(stratum.entered)
+    ]
 
 
 def _levels(look: Look, deciding: Sequence[Result]) -> Levels:

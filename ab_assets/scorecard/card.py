@@ -65,6 +65,7 @@ class Subject:
     variant: str
     segment: dict[str, str | None] | None  # one column and its value
     kind: str
+    is_share: bool  # its values are shares of units, shown as percentages
     role: str | None  # goal or guardrail
     better: str  # higher or lower
 
@@ -91,14 +92,17 @@ class Result(Difference, Subject):
     p_regions_differ: float | None = None  # of the test that all regions have one lift
 
     @property
-    def is_share(self) -> bool:
-        """Whether its values are shares of units, shown as percentages."""
-        return self.kind in ("proportion", "funnel")
-
-    @property
     def direction(self) -> int:
         """The sign of a difference that is a gain."""
         return 1 if self.better == "higher" else -1
+
+
+@dataclass(frozen=True)
+class Phase:
+    """The units that share one planned split, by variant."""
+
+    shares: dict[str, float]
+    units: dict[str, int]
 
 
 @dataclass(frozen=True)
@@ -141,7 +145,9 @@ class Card:
     start: str
     end: str | None
     units: dict[str, int]  # by variant, control first
+    assigned: dict[str, int] | None = None  # where there is a trigger: `units` are those of them that entered
     weights: dict[str, float]
+    phases: list[Phase] = field(default_factory=list)  # where there are any, each planned split that has units
     verdict: Verdict
     reason: str
     winner: str | None = None  # the treatment to ship
@@ -174,6 +180,7 @@ class Card:
         """Reads a stored scorecard of any format: a field that format 1 lacks takes its default."""
         parts: Document = {
             "arms": {variant: ArmVerdict(**own) for variant, own in stored.get("arms", {}).items()},
+            "phases": [Phase(**own) for own in stored.get("phases", ())],
             "levels": Levels(**stored["levels"]),
             "results": [_result(result) for result in stored["results"]],
             "by_region": [RegionVerdict(**own) for own in stored.get("by_region", ())],
@@ -187,8 +194,11 @@ def upgraded(stored: Document) -> Document:
 
 
 def _result(stored: Document) -> Result:
-    regions: Document = {"by_region": [RegionEffect(**_with_arms(own)) for own in stored.get("by_region", ())]}
-    return Result(**_with_arms(stored) | regions)
+    parts: Document = {
+        "is_share": stored.get("is_share", stored["kind"] == "proportion"),
+        "by_region": [RegionEffect(**_with_arms(own)) for own in stored.get("by_region", ())],
+    }
+    return Result(**_with_arms(stored) | parts)
 
 
 def _with_arms(stored: Document) -> Document:

@@ -167,7 +167,7 @@ def _value_finding(region: str, ours: Result, theirs: Result, tolerances: Tolera
     figure = next((figure for figure, gap in gaps.items() if abs(gap) > limits[figure]), None)
     same_values = abs(gaps["value"]) < _SAME_VALUE and not gaps["units"]
     kind, cause = "drift", "The two pipelines probably filter, drop or convert rows differently"
-    if figure == "sd" and same_values and ours.kind != "percentile":
+    if figure == "sd" and same_values and ours.control.low is None:
         kind, cause = "precision", "Its values agree, so its variance probably comes from raw sums of squares"
     elif not figure and same_values and gaps["value"] and abs(_z(ours) - _z(theirs)) > tolerances.z:
         figure, gaps["diff"] = "diff", _gap(ours.diff, theirs.diff, theirs.se or 0.0)

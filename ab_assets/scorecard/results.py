@@ -47,6 +47,7 @@ def _compared(look: Look, pair: Pair) -> tuple[Result, Contrast | None]:
         variant=pair.variant,
         segment=dict([pair.segment]) if pair.segment else None,
         kind=metric.spec.kind,
+        is_share=metric.is_share,
         role=look.experiment.role(metric.name),
         better=metric.spec.better,
         control=control,

@@ -67,7 +67,7 @@ class Look:
     @property
     def treatments(self) -> list[str]:
         """An arm of weight 0 is switched off: it takes no alpha, and cannot hold back a `stop`."""
-        return [variant for variant in self.experiment.variants[1:] if self.experiment.spec.variants[variant]]
+        return [variant for variant in self.experiment.variants[1:] if variant in self.experiment.planned_variants]
 
     def budgets(self, metric: str) -> Sides[float]:
         """A metric that cannot cause a verdict shares alpha with all that might, so that it never looks surer."""

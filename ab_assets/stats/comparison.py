@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import NormalDist
 from typing import NamedTuple
@@ -153,3 +154,11 @@ def _tested(contrast: Contrast, lift: float | None, *, all_zero: bool) -> Compar
         note=note,
         contrast=contrast,
     )
+
+
+def heterogeneity_p(effects: Sequence[Effect]) -> float | None:
+    """Tests whether the effects share one true size, by Cochran's Q."""
+    if len(effects) < 2:
+        return None
+    common = sum(size / se**2 for size, se in effects) / sum(1 / se**2 for _, se in effects)
+    return float(scipy.special.chdtrc(len(effects) - 1, sum(((size - common) / se) ** 2 for size, se in effects)))

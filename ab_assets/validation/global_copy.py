@@ -91,7 +91,11 @@ class GlobalCopy:
             update={"regions": {_COPY: self.place}, "assignments": assignments, "experiments": {self.experiment: spec}}
         )
         layout = Layout(self.host.layout.root, config)
-        host = replace(self.host, config=config, layout=layout, experiments=build_experiments(config), scope=None)
+        experiments = {
+            name: replace(experiment, region_column=self.column, copied_regions=tuple(self.host.config.regions))
+            for name, experiment in build_experiments(config).items()
+        }
+        host = replace(self.host, config=config, layout=layout, experiments=experiments, scope=None)
         region = DataRegion(host, _COPY)
         region.read()
         return region
