@@ -54,13 +54,13 @@ class GlobalCopy:
         region = self._read(self._tagged([], among=False))
         inputs = region.inputs[self.experiment]
         for table in inputs.tables.values():
-            if not table.entries and not table.failures:
+            if not table.has_arrived:
                 raise InputError(
                     f"No file in {region.data} matches `{table.plan.key}.files`. Lay it out like a region."
                 )
-        for name, entry in inputs.tables[ASSIGNMENTS].entries.items():
-            if fold(self.column) in map(fold, entry.contents.absent.get("where", ())):
-                raise InputError(f"{region.data / name} has no column `{self.column}`. Check --region-column.")
+        for part in inputs.tables[ASSIGNMENTS].parts.values():
+            if fold(self.column) in map(fold, part.absent.get("where", ())):
+                raise InputError(f"{region.data / part.file} has no column `{self.column}`. Check --region-column.")
         state = region.states[self.experiment]
         if state.problems:
             raise InputError("\n".join(state.problems))

@@ -1,5 +1,6 @@
 """False positives and coverage of the 95% test and intervals, for each metric kind and option."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,8 +11,11 @@ from ab_assets.boundary.parcel import Cells, Segment
 from ab_assets.documents import Document
 from ab_assets.metrics.experiment import Experiment
 from ab_assets.metrics.summary import Summary
-from ab_assets.scorecard.pairs import merged
+from ab_assets.scorecard.card import Result
+from ab_assets.scorecard.history import Past
+from ab_assets.scorecard.pairs import merged, pairs_of
 from ab_assets.scorecard.results import results_of
+from ab_assets.scorecard.schedule import Look
 from ab_assets.stats.moments import Floats
 from benchmarks.calibration import populations as units
 from benchmarks.calibration.simulation import (
@@ -37,10 +41,13 @@ class Scenario:
     tied: bool = False  # may have fewer false positives than planned
     segmented: bool = False
     size: int = 1  # times the units in an arm
+    control_size: int = 1  # times those of the treatment
 
     @cached_property
     def experiment(self) -> Experiment:
-        return experiment_of({"metric": self.spec}, segments=["platform"] if self.segmented else [])
+        metrics = {"metric": self.spec, "visits": {"kind": "mean", "sum": "visits"}}
+        weights = {"a": self.control_size, "b": 1}
+        return experiment_of(metrics, variants=weights, metrics=["metric"], segments=["platform"] * self.segmented)
 
 
 @dataclass(frozen=True)
@@ -58,6 +65,8 @@ _PROPORTION = {"kind": "proportion"}
 _RATIO = {"kind": "ratio", "sum": "x", "per": {"count": "*"}}
 _OF_UNITS, _OF_ROWS = {"kind": "percentile", "sum": "x"}, {"kind": "percentile", "each": "x"}
 _CUPED = {"cuped": "14d"}
+_COVARIATES = {"covariates": ["visits", "platform"]}
+_CAPPED_RATIO = _RATIO | {"cap": 200, "per": {"count": "*", "cap": 4}}
 SCENARIOS = [
     Scenario("mean", "skewed", _MEAN, units.skewed),
     Scenario("mean", "90% zeros", _MEAN, units.mostly_zero),
@@ -87,6 +96,14 @@ SCENARIOS = [
     Scenario("p95 over rows", "clustered, skewed", _OF_ROWS | {"at": 95}, units.skewed_rows),
     Scenario("p50 over rows", "clustered, coarse steps", _OF_ROWS | {"at": 50}, units.stepped_rows, tied=True),
     Scenario("p95 over rows", "clustered, coarse steps", _OF_ROWS | {"at": 95}, units.stepped_rows, tied=True),
+    Scenario("ratio, both capped", "skewed, 81% zeros", _CAPPED_RATIO, units.order_value),
+    Scenario("mean, `covariates`", "skewed, mostly zeros", _MEAN | _CUPED | _COVARIATES, units.spend_and_traits),
+    Scenario(
+        "ratio, `covariates`", "clustered", _RATIO | _CUPED | {"covariates": ["platform"]}, units.clicks_and_traits
+    ),
+    Scenario("mean, 90/10", "90% zeros", _MEAN, units.mostly_zero, control_size=9),
+    Scenario("ratio, `cuped`, 90/10", "clustered", _RATIO | _CUPED, units.clicks_and_past, control_size=9),
+    Scenario("p95 over units, 90/10", "skewed", _OF_UNITS | {"at": 95}, units.skewed, control_size=9),
 ]
 
 
@@ -96,13 +113,18 @@ def measure(scenario: Scenario, experiments: int, arm_units: int, random: Genera
     base, changed = true_values(scenario, 1000 * arm_units, random)
     same, planted = [], []
     for _ in range(experiments):
-        control = _arm(scenario, arm_units, 0, random)
+        control = _arm(scenario, arm_units * scenario.control_size, 0, random)
         same.append(_result(scenario, control, _arm(scenario, arm_units, 0, random)))
         planted.append(_result(scenario, control, _arm(scenario, arm_units, GAIN, random)))
-    alarms = [result["p"] < 0.05 for result in same if result["p"] is not None]
-    diffs = [r["low"] <= changed - base <= r["high"] for r in planted if r["low"] is not None]
-    lifts = [r["lift_low"] <= changed / base - 1 <= r["lift_high"] for r in planted if r["lift_low"] is not None]
-    return Rates(len(alarms) / experiments, np.mean(alarms), np.mean(diffs), np.mean(lifts) if lifts else None)
+    return rates_of(same, planted, base, changed)
+
+
+def rates_of(same: Sequence[Result], planted: Sequence[Result], base: float, changed: float) -> Rates:
+    """`base` and `changed` are the true values without and with the planted effect."""
+    alarms = [result.p < 0.05 for result in same if result.p is not None]
+    diffs = [r.low <= changed - base <= r.high for r in planted if r.low is not None]
+    lifts = [r.lift_low <= changed / base - 1 <= r.lift_high for r in planted if r.lift_low is not None]
+    return Rates(len(alarms) / len(same), np.mean(alarms), np.mean(diffs), np.mean(lifts) if lifts else None)
 
 
 def _arm(scenario: Scenario, arm_units: int, gain: float, random: Generator) -> _Arm:
@@ -119,11 +141,12 @@ def _arm(scenario: Scenario, arm_units: int, gain: float, random: Generator) -> 
     return regions
 
 
-def _result(scenario: Scenario, control: _Arm, treatment: _Arm) -> Document:
+def _result(scenario: Scenario, control: _Arm, treatment: _Arm) -> Result:
     experiment = scenario.experiment
     cells: list[Cells] = [{key: [a[key], b[key]] for key in a} for a, b in zip(control, treatment, strict=True)]
     parcels = parcels_of(experiment, END, [tally_of(experiment, {"metric": own}) for own in cells])
-    return results_of(experiment, parcels, merged(experiment, parcels))[-1]
+    pairs = pairs_of(experiment, parcels, merged(experiment, parcels))
+    return results_of(Look(experiment, END), pairs, Past())[-1].result
 
 
 def true_values(scenario: Scenario, size: int, random: Generator) -> tuple[float, float]:
@@ -138,7 +161,8 @@ def true_values(scenario: Scenario, size: int, random: Generator) -> tuple[float
     def value(measures: units.Measures) -> float:
         if spec["kind"] == "percentile":
             return _mid_percentile(measures[0][np.isfinite(measures[0])], spec["at"])
-        return float(np.minimum(measures[0], cap).mean() / (measures[1].mean() if spec["kind"] == "ratio" else 1))
+        per = np.minimum(measures[1], spec["per"].get("cap", np.inf)).mean() if "per" in spec else 1
+        return float(np.minimum(measures[0], cap).mean() / per)
 
     return value(arms[0]), value(arms[1])
 

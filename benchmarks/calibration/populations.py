@@ -41,6 +41,20 @@ def orders_and_past(random: Generator, units: int, gain: float) -> Measures:
     return [random.poisson(habit * scale).astype(float) for scale in (1 + gain, 1)]
 
 
+def spend_and_traits(random: Generator, units: int, gain: float) -> Measures:
+    """Spend; spend and visits before entry; the day of entry; the platform. Three units in ten are new."""
+    habit, known = random.lognormal(0, 0.7, units), random.random(units) < 0.7
+    days, platforms = random.uniform(0, 14, units), random.integers(3, size=units)
+    visits = random.poisson(habit * (1 + platforms / 2) * np.array([14 - days, 14 * known]) / 4)
+    spend, past = random.binomial(visits, 0.3) * random.lognormal(3, 0.5, (2, units))
+    return [spend * (1 + gain), past, visits[1].astype(float), days, platforms]
+
+
+def clicks_and_traits(random: Generator, units: int, gain: float) -> Measures:
+    """The day of entry and the platform say nothing here."""
+    return [*clicks_and_past(random, units, gain), random.uniform(0, 14, units), random.integers(3, size=units)]
+
+
 def clicks_and_past(random: Generator, units: int, gain: float) -> Measures:
     """Clicks and views after entry, then before. Each unit has its own rate and its own skewed activity."""
     rate, activity = random.beta(1, 6, units) * 0.8, random.lognormal(1.5, 1, units)

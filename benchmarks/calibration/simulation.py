@@ -8,12 +8,13 @@ from operator import add
 import numpy as np
 from numpy.random import Generator
 
-from ab_assets.boundary.parcel import Cells, MetricTally, Parcel, Tally
+from ab_assets.boundary.parcel import Cells, MetricTally, Parcel, Stratum, Tally
 from ab_assets.boundary.release import release
 from ab_assets.config.models import Config
 from ab_assets.documents import Document
+from ab_assets.metrics.covariates import Covariates, Traits
 from ab_assets.metrics.experiment import Experiment, build_experiments
-from ab_assets.metrics.metric import Metric
+from ab_assets.metrics.metric import Labels, Metric
 from ab_assets.metrics.summary import Summary
 from ab_assets.stats.buckets import to_buckets
 from ab_assets.stats.moments import Floats
@@ -23,10 +24,11 @@ from benchmarks.calibration.populations import Measures
 Population = Callable[[Generator, int, float], Measures]
 
 REGION_SHARES = {"eu": 0.5, "us": 0.3, "jp": 0.2}
+_PLATFORMS = ["android", "ios", "web"]
 START, END = date(2026, 3, 1), date(2026, 3, 14)
 
 
-def experiment_of(metrics: dict[str, Document], **experiment: object) -> Experiment:
+def experiment_of(metrics: dict[str, Document], /, **experiment: object) -> Experiment:
     config = {
         "unit": "user",
         "regions": {name: {"data": name} for name in REGION_SHARES},
@@ -39,6 +41,11 @@ def experiment_of(metrics: dict[str, Document], **experiment: object) -> Experim
 
 
 def summarise(metric: Metric, measures: Measures) -> Summary:
+    """With `covariates`, the measures are followed by each unit's day of assignment and its platform's number."""
+    if metric.spec.covariates:
+        *own, days, platforms = measures
+        outcomes, traits = len(metric.outcomes()), Traits(days, {"platform": Labels(platforms, _PLATFORMS)})
+        return Covariates(metric, own[outcomes:], traits).summarise(metric, own[:outcomes], None, slice(0, len(days)))
     return metric.summarise([_rows(measure) if measure.ndim == 2 else measure for measure in measures], None)
 
 
@@ -55,7 +62,8 @@ def merged_arm(metric: Metric, population: Population, random: Generator, units:
 
 def tally_of(experiment: Experiment, cells: dict[str, Cells]) -> Tally:
     units = tuple(arm.moments.count for arm in next(iter(cells.values()))[None])
-    return Tally(units, metrics={experiment.metrics[name].fingerprint: MetricTally(own) for name, own in cells.items()})
+    metrics = {experiment.metrics[name].fingerprint: MetricTally({0: own}) for name, own in cells.items()}
+    return Tally(units, strata={0: Stratum.undated(units)}, metrics=metrics)
 
 
 def parcels_of(experiment: Experiment, day: date, tallies: Sequence[Tally]) -> list[Parcel]:

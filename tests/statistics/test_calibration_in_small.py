@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from ab_assets.scorecard.verdict import DAILY_LOOKS_SHARE
-from benchmarks.calibration import daily_looks, fixed_horizon, percentile_table
+from benchmarks.calibration import daily_looks, designs, first_release, fixed_horizon, health, percentile_table, plans
+from benchmarks.calibration.trials import Trial, conversion, revenue
 
 EXPERIMENTS = 120
+RARE = Trial("", conversion(0.001), 100_000, (0.05,), looks=7)
 
 
 def most(runs, rate=0.05):
@@ -15,18 +16,24 @@ def most(runs, rate=0.05):
     return stats.binom.ppf(0.999, runs, rate) / runs
 
 
+def assert_calibrated(rates, runs, name):
+    assert rates.tested == 1, name
+    assert max(rates.false_positives, 1 - rates.covers_diff, 1 - (rates.covers_lift or 1)) <= most(runs), name
+
+
 def test_each_kind_and_option_keeps_its_error_rate():
-    alarms = {}
+    alarms = []
     for place, scenario in enumerate(scenario for scenario in fixed_horizon.SCENARIOS if scenario.size == 1):
         rates = fixed_horizon.measure(scenario, EXPERIMENTS, 1000, np.random.default_rng(place))
-        name = scenario.metric, scenario.data
-        assert rates.tested == 1, name
-        assert max(rates.false_positives, 1 - rates.covers_diff, 1 - (rates.covers_lift or 1)) <= most(EXPERIMENTS), (
-            name
-        )
-        if not scenario.tied:
-            alarms[name] = rates.false_positives
-    assert 0.035 <= np.mean(list(alarms.values())) <= 0.065
+        assert_calibrated(rates, EXPERIMENTS, (scenario.metric, scenario.data))
+        if not scenario.tied and scenario.control_size == 1:
+            alarms.append(rates.false_positives)
+    assert 0.035 <= np.mean(alarms) <= 0.065
+
+
+def test_triggers_and_funnels_keep_their_error_rate():
+    for name, rates in designs.measure(60, 600, np.random.default_rng(0)).items():
+        assert_calibrated(rates, 60, name)
 
 
 @pytest.mark.parametrize("model", ["normal", "log-normal"])
@@ -36,16 +43,39 @@ def test_a_percentiles_interval_allows_for_clusters(model):
     assert covered < 0.99
 
 
-def decisions(design, experiments):
-    found = daily_looks.first_decisions(design, [DAILY_LOOKS_SHARE], experiments, np.random.default_rng(0))
-    return found[DAILY_LOOKS_SHARE]
+@pytest.mark.parametrize("end", [True, False])
+@pytest.mark.parametrize(
+    "trial",
+    [RARE, Trial("", conversion(0.03), 20_000, one_day=True), Trial("", revenue, 5000, (0.1, 0.5), looks=7)],
+    ids=["rare events in a small arm", "all enter on day 1", "a ramp"],
+)
+def test_daily_looks_at_no_effect_seldom_decide(trial, end):
+    found = daily_looks.without_effect(trial, trial.totals(np.random.default_rng(0), 400), end=end)
+    assert max(found["ship"], found["stop"]) <= most(400, 0.025)
 
 
-def test_daily_looks_at_no_effect_seldom_decide():
-    assert len(decisions(daily_looks.NO_EFFECT[0], EXPERIMENTS)) / EXPERIMENTS <= most(EXPERIMENTS)
+def test_the_simulation_finds_the_false_stops_of_welchs_test_in_a_small_arm():
+    assert (first_release.outcomes(RARE, RARE.totals(np.random.default_rng(0), 400)) == -1).any(axis=1).mean() > 0.2
 
 
-def test_a_harmful_change_is_stopped_early():
-    found = decisions(daily_looks.HARM, 40)
-    assert [verdict for verdict, _ in found] == ["stop"] * 40
-    assert np.median([day for _, day in found]) <= 8
+@pytest.mark.parametrize("lift", [0.15, -0.15])
+def test_the_runs_that_are_not_read_have_no_verdict(lift):
+    trial = Trial("", conversion(0.03), 20_000, (0.2, 0.5), looks=7)
+    totals = trial.totals(np.random.default_rng(0), 60, lift)
+    screened, read = (daily_looks.without_effect(trial, totals, end=True, screen=screen) for screen in (True, False))
+    verdict = "ship" if lift > 0 else "stop"
+    assert 0.1 < screened[verdict] == read[verdict] < 0.9
+
+
+def test_harm_at_the_margin_seldom_ships():
+    assert daily_looks.ships_at_margin(RARE, 0.5, 300, np.random.default_rng(0)) <= most(300, 0.025)
+
+
+def test_clean_data_is_seldom_unhealthy():
+    assert health.ever_unhealthy(health.TRIALS[-1], 60, np.random.default_rng(0)) <= most(60, 0.02)
+
+
+def test_a_planned_experiment_has_its_power():
+    used = plans.usage(plans.PLANS[0], 200, np.random.default_rng(0))
+    assert used.power == pytest.approx(0.8, abs=0.08)
+    assert used.average / used.most == pytest.approx(0.734, abs=0.05)
