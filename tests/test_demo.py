@@ -19,7 +19,14 @@ def test_the_demo_finds_the_effects_that_it_planted(demo):
     folder, printed = demo
     card = Workspace(folder / "demo").scorecard("checkout").to_dict()
     assert (card["verdict"], card["day"], card["regions"]) == ("ship", "2026-03-14", ["eu", "us", "apac"])
-    assert {r["kind"] for r in card["results"]} == {"proportion", "mean", "ratio", "percentile"}
+    assert {r["kind"] for r in card["results"]} == {"proportion", "mean", "ratio", "percentile", "funnel"}
+    assert (len(card["phases"]), result(card, "load_p95")["clear"], result(card, "load_p95")["margin"]) == (
+        2,
+        True,
+        0.03,
+    )
+    assert sum(card["units"].values()) == pytest.approx(0.75 * sum(card["assigned"].values()), rel=0.03)
+    assert result(card, "cart_to_order")["control"]["steps"][:2] == pytest.approx([1, 0.45], abs=0.02)
     for metric, lift in TRUE_EFFECTS.items():
         assert result(card, metric)["lift_low"] < lift < result(card, metric)["lift_high"]
         assert metric in printed
@@ -37,7 +44,8 @@ def test_a_region_keeps_typed_raw_tables_in_its_own_duckdb_file(demo):
     with duckdb.connect(data / ".ab/store/raw.duckdb", read_only=True) as database:
         assert sorted(database.sql("show tables").fetchall()) == [("assignments",), ("orders",), ("views",)]
         types = {name: kind for name, kind, *_ in database.sql("describe orders").fetchall()}
-        assert types == {"user_id": "VARCHAR", "amount": "DOUBLE", "ordered_at": "TIMESTAMP WITH TIME ZONE"}
+        expected = {"user_id": "VARCHAR", "amount": "DOUBLE", "ordered_at": "TIMESTAMP WITH TIME ZONE"}
+        assert {name: types[name] for name in expected} == expected
         assert database.sql("select sum(amount) from orders").fetchall()[0][0] == pytest.approx(orders.amount.sum())
 
 

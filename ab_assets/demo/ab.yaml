@@ -24,13 +24,27 @@ metrics:
   views_per_session: {kind: ratio, source: views, count: "*", per: {distinct: session_id}}
   week_two_return: {kind: proportion, source: views, window: [7d, 10d], posterior: day}
   views_p90: {kind: percentile, at: 90, source: views, count: "*"}
+  cart_to_order:
+    kind: funnel
+    window: 3d
+    steps:
+      - {source: views, where: "page = 'cart'"}
+      - {source: views, where: "page = 'payment'"}
+      - {source: orders}
 
 experiments:
   checkout:
+    owner: payments
+    hypothesis: A checkout on one page makes more of those who start it buy
     start: 2026-03-01
     end: 2026-03-14
     variants: {control: 50, one_page: 50}
+    phases:  # a careful start, which lasted longer in eu
+      - {from: 2026-03-01, variants: {control: 90, one_page: 10}}
+      - {from: 2026-03-02, regions: [us, apac], variants: {control: 50, one_page: 50}}
+      - {from: 2026-03-02 14:00, regions: [eu], variants: {control: 50, one_page: 50}}
+    trigger: {source: views, where: "page = 'cart'"}  # only those who reach the cart see a checkout
     goals: [conversion, revenue]
     guardrails: [load_p95]
+    margins: {load_p95: 3%}
     segments: [platform]
-    planned_units: 90000

@@ -3,6 +3,7 @@
 import os
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -18,12 +19,28 @@ TRUE_EFFECTS = {
     "views_per_session": 0.0,
     "week_two_return": 0.0,
     "views_p90": 0.0,
+    "cart_to_order": 0.10,
 }
 
 _CONFIG = Path(__file__).with_name("ab.yaml")
 _START, _DAYS, _DAYS_BEFORE = datetime(2026, 3, 1), 14, 7
-# Units, the chance that one buys, typical load time in ms, and hours from the end of a day to its files.
-_REGIONS = {"eu": (36_000, 0.16, 420, 3), "us": (40_000, 0.20, 380, 9), "apac": (14_000, 0.12, 610, 17)}
+_REACH_CART, _REACH_PAYMENT = 0.75, 0.45  # the shares of all users, and of those at the cart
+_MINUTE = 1 / 1440  # all times here are in days from the start
+
+
+class _Region(NamedTuple):
+    users: int
+    buying: float  # the chance that a user at the cart buys
+    load_ms: float
+    delay: int  # hours from the end of a day to its files
+    ramped_at: float  # when the treatment went from a tenth of new users to half
+
+
+_REGIONS = {
+    "eu": _Region(48_000, 0.16, 420, delay=3, ramped_at=1 + 14 / 24),
+    "us": _Region(54_000, 0.20, 380, delay=9, ramped_at=1),
+    "apac": _Region(18_000, 0.12, 610, delay=17, ramped_at=1),
+}
 
 
 def write_shop(folder: Path, seed: int = 2) -> None:
@@ -34,26 +51,31 @@ def write_shop(folder: Path, seed: int = 2) -> None:
     if folder.is_file() or any(folder.glob("*")):
         raise InputError(f"{folder} is not an empty folder, and the demo overwrites nothing. Name a new one.")
     random = np.random.default_rng(seed)
-    for number, (region, (size, buying, load_ms, delay)) in enumerate(_REGIONS.items()):
-        users = _users(random, number * 10**6, size)
+    for number, (name, region) in enumerate(_REGIONS.items()):
+        users = _users(random, number * 10**6, region)
         assignments = pd.DataFrame({"user_id": users.user_id, "experiment": EXPERIMENT, "platform": users.platform})
         assignments["variant"] = np.where(users.treated, "one_page", "control")
         tables = {
             "assignments": assignments.assign(assigned_at=_moments(users.entry)),
-            "orders": _orders(random, users, buying),
-            "views": _views(random, users, load_ms),
+            "orders": _orders(random, users, region.buying),
+            "views": _views(random, users, region.load_ms),
         }
-        for name, table in tables.items():
-            _write_by_day(table, folder / "data" / region / name, timedelta(hours=delay))
+        for table, rows in tables.items():
+            _write_by_day(rows, folder / "data" / name / table, timedelta(hours=region.delay))
     config.write_bytes(_CONFIG.read_bytes())
 
 
-def _users(random: np.random.Generator, first_id: int, size: int) -> pd.DataFrame:
+def _users(random: np.random.Generator, first_id: int, region: _Region) -> pd.DataFrame:
+    size = region.users
+    entry = _DAYS * random.beta(1, 1.6, size)
+    cart = entry + _MINUTE + random.exponential(0.2, size)
     return pd.DataFrame(
         {
             "user_id": first_id + np.arange(size),
-            "entry": _DAYS * random.beta(1, 1.6, size),  # in days from the start
-            "treated": random.random(size) < 0.5,
+            "entry": entry,
+            "cart": np.where(random.random(size) < _REACH_CART, cart, np.nan),
+            "keenness": random.random(size),  # the lower, the further a user goes
+            "treated": random.random(size) < np.where(entry < region.ramped_at, 0.1, 0.5),
             "platform": random.choice(["android", "ios", "web"], size, p=[0.35, 0.3, 0.35]),
             "activity": random.gamma(1.5, 1 / 1.5, size),
         }
@@ -71,11 +93,11 @@ def _repeated(users: pd.DataFrame, counts: np.ndarray) -> pd.DataFrame:
 def _orders(random: np.random.Generator, users: pd.DataFrame, buying: float) -> pd.DataFrame:
     """The treatment makes more users buy, and leaves what a buyer spends alone."""
     users = users.assign(basket=random.lognormal(3.6, 0.6, len(users)))
-    keenness = random.random(len(users))
-    buyers = users[keenness < buying * (1 + TRUE_EFFECTS["conversion"] * users.treated)]
+    buyers = users[(users.keenness < buying * (1 + TRUE_EFFECTS["conversion"] * users.treated)) & (users.cart < _DAYS)]
     after = _repeated(buyers, 1 + random.poisson(0.4, len(buyers)))
-    after["day"] = random.uniform(after.entry, _DAYS)
-    before = users[(keenness < buying * 1.5) & (random.random(len(users)) < 0.6)]
+    later = after.user_id.duplicated() * random.uniform(0, _DAYS - after.cart)
+    after["day"] = after.cart + 4 * _MINUTE + later
+    before = users[(users.keenness < buying * 1.5) & (random.random(len(users)) < 0.6)]
     orders = pd.concat([after, before.assign(day=random.uniform(-_DAYS_BEFORE, before.entry))], ignore_index=True)
     amounts = (orders.basket * random.lognormal(0, 0.3, len(orders))).round(2)
     return pd.DataFrame({"user_id": orders.user_id, "amount": amounts, "ordered_at": _moments(orders.day)})
@@ -86,14 +108,19 @@ def _views(random: np.random.Generator, users: pd.DataFrame, load_ms: float) -> 
     sessions = _repeated(users, 1 + random.poisson(0.2 * users.activity * (_DAYS - users.entry)))
     sessions["day"] = np.where(sessions.user_id.duplicated(), random.uniform(sessions.entry, _DAYS), sessions.entry)
     views = _repeated(sessions.assign(session_id=sessions.index), 1 + random.poisson(2, len(sessions)))
+    views = views.assign(page="product", day=views.day + random.uniform(0, 0.005, len(views)))
+    carts = users.assign(page="cart", day=users.cart, session_id=len(sessions) + users.index).dropna()
+    payments = carts.assign(page="payment", day=carts.cart + 2 * _MINUTE)[carts.keenness < _REACH_PAYMENT]
+    views = pd.concat([views, carts, payments], ignore_index=True)
     return pd.DataFrame(
         {
             "user_id": views.user_id,
             "session_id": views.session_id,
+            "page": views.page,
             "load_ms": (load_ms * views.speed * random.lognormal(0, 0.45, len(views))).round(),
             "clicked": random.random(len(views)) < views.interest * (1 + TRUE_EFFECTS["click_rate"] * views.treated),
             "is_bot": random.random(len(views)) < 0.01,
-            "viewed_at": _moments(views.day + random.uniform(0, 0.005, len(views))),
+            "viewed_at": _moments(views.day),
         }
     )
 
