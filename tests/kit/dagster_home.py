@@ -67,11 +67,12 @@ def serving(folder, command, environment=None):
                 os.killpg(process.pid, signal.SIGKILL)
 
 
-def wait_until(condition, what, seconds=240):
+def wait_until(condition, what, seconds=240, pause=2):
+    """`what` may be a function, to describe how things stand if it never happens."""
     deadline = time.monotonic() + seconds
     while not condition():
-        assert time.monotonic() < deadline, f"never happened: {what}"
-        time.sleep(1)
+        assert time.monotonic() < deadline, f"never happened: {what() if callable(what) else what}"
+        time.sleep(pause)
 
 
 def is_listening(port):
