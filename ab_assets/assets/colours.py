@@ -4,7 +4,7 @@ Green needs only an event. Red needs a failed run over those days. Nothing but w
 """
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from datetime import date
 
@@ -65,21 +65,22 @@ class View:
         key = asset_key(path)
         if path in UNPARTITIONED:
             return self._shown_whole(key)
-        cached = get_and_update_asset_status_cache_value(self.instance, key, self._partitions)
-        if not cached:
-            return Shown()
-        green, red, running = (
-            {date.fromisoformat(day) for day in read(self._partitions).get_partition_keys()}
-            for read in (
-                cached.deserialize_materialized_partition_subsets,
-                cached.deserialize_failed_partition_subsets,
-                cached.deserialize_in_progress_partition_subsets,
-            )
-        )
         storage, event = self.instance.event_log_storage, dg.DagsterEventType.ASSET_MATERIALIZATION
+        green = storage.get_materialized_partitions(key)
         tags = storage.get_latest_tags_by_partition(key, event, [VERSION_TAG]) if green else {}
-        self.settled &= not running
-        return Shown({day: tags.get(str(day), {}).get(VERSION_TAG, "") for day in green}, {*red}, {*running})
+        shown = Shown({day: tags.get(str(day), {}).get(VERSION_TAG, "") for day in self._days(green)})
+        # The UI's cache of colours is slow to fill, and only a day that a run planned and did not make needs it.
+        if storage.get_latest_asset_partition_materialization_attempts_without_materializations(key) and (
+            cached := get_and_update_asset_status_cache_value(self.instance, key, self._partitions)
+        ):
+            failed = cached.deserialize_failed_partition_subsets(self._partitions)
+            running = cached.deserialize_in_progress_partition_subsets(self._partitions)
+            shown.red, shown.running = self._days(failed.get_partition_keys()), self._days(running.get_partition_keys())
+            self.settled &= not shown.running
+        return shown
+
+    def _days(self, partitions: Iterable[str]) -> set[date | None]:
+        return {date.fromisoformat(day) for day in partitions if str(self._first) <= day <= str(self._last)}
 
     def _shown_whole(self, key: dg.AssetKey) -> Shown:
         records = self.instance.get_asset_records([key])

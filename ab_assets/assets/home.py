@@ -5,64 +5,19 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import dagster as dg
 import sqlalchemy
 from dagster._check import CheckError
 from dagster._core.instance.config import dagster_instance_config
 from dagster._core.instance.ref import InstanceRef
-from dagster._core.storage.event_log import SqliteEventLogStorage
-from dagster._core.storage.sqlite import SQLITE_BUSY_TIMEOUT_SECONDS
 from yaml import YAMLError  # type: ignore[import-untyped]
 
+from ab_assets.assets.event_log import PooledEventLogStorage
 from ab_assets.atomic import write_bytes
 from ab_assets.errors import InputError
 from ab_assets.locks import locked
 from ab_assets.shipped import shipped
-
-
-class PooledEventLogStorage(SqliteEventLogStorage):
-    """The stock storage, in its own format, less the new engine and connection that it makes for every event.
-
-    Those take several milliseconds each, which is most of the time of a small run.
-    """
-
-    def __init__(self, *arguments: Any, **options: Any) -> None:
-        self._engines: dict[str, sqlalchemy.Engine] = {}
-        self._tables: set[str] = set()
-        super().__init__(*arguments, **options)
-
-    @classmethod
-    def from_config_value(cls, inst_data: Any, config_value: Any) -> "PooledEventLogStorage":
-        return cls(inst_data=inst_data, **config_value)
-
-    @contextmanager
-    def _connect(self, shard: str) -> Iterator[sqlalchemy.Connection]:
-        with self._db_lock:
-            if shard not in self._engines:
-                self._engines[shard] = sqlalchemy.create_engine(
-                    self.conn_string_for_shard(shard), connect_args={"timeout": SQLITE_BUSY_TIMEOUT_SECONDS}
-                )
-                sqlalchemy.event.listen(self._engines[shard], "connect", _sync_at_checkpoints)
-                self._initdb(self._engines[shard])
-            with self._engines[shard].begin() as connection:
-                yield connection
-
-    def has_table(self, table_name: str) -> bool:
-        if table_name not in self._tables and super().has_table(table_name):
-            self._tables.add(table_name)
-        return table_name in self._tables
-
-    def dispose(self) -> None:
-        super().dispose()
-        for engine in self._engines.values():
-            engine.dispose()
-
-
-def _sync_at_checkpoints(connection: sqlite3.Connection, _: object) -> None:
-    # In WAL mode a power cut may then lose the last events, but cannot damage the file.
-    connection.execute("pragma synchronous = normal")
 
 
 def _open(home: Path) -> dg.DagsterInstance:
@@ -70,7 +25,8 @@ def _open(home: Path) -> dg.DagsterInstance:
     settings, _ = dagster_instance_config(str(home))
     if not settings.keys() & {"storage", "event_log_storage", "instance_class"}:  # a team's own storage stays as it is
         config = {"base_dir": str(home / "history/runs")}
-        overrides["event_log_storage"] = {"module": __name__, "class": "PooledEventLogStorage", "config": config}
+        module, name = PooledEventLogStorage.__module__, PooledEventLogStorage.__name__
+        overrides["event_log_storage"] = {"module": module, "class": name, "config": config}
     return dg.DagsterInstance.from_ref(InstanceRef.from_dir(str(home), overrides=overrides))
 
 

@@ -105,7 +105,7 @@ class _Run:
                 key,
                 partition=str(day) if day else None,
                 metadata=describe(day) if describe and day else location(sides, path),
-                tags={VERSION_TAG: marks[day].version or "", "dagster/data_version_is_user_provided": "true"},
+                tags={VERSION_TAG: marks[day].version or ""},
             )
 
     def _to_report(self, view: View, path: AssetPath, marks: Marks) -> list[date | None]:

@@ -72,24 +72,25 @@ def failure_of(folder, asset):
     return events[0].dagster_event.step_failure_data.user_failure_data.description if events else ""
 
 
+@pytest.fixture(scope="class")
+def host(tmp_path_factory):
+    folder, settings = tmp_path_factory.mktemp("host"), teams.config(["eu-west", "eu_west"], hold="0")
+    settings["metrics"]["median"] = {"kind": "percentile", "at": 50, "source": "orders", "each": "amount"}
+    trial = settings["experiments"]["trial"]
+    settings["experiments"] |= {f"trial_{number}": trial for number in range(2, 7)}
+    settings["experiments"]["running"] = {"start": TODAY, "variants": trial["variants"], "metrics": "revenue"}
+    with_home(teams.company(folder, settings))
+    with (folder / ".ab/dagster/dagster.yaml").open("a") as file:
+        file.write(f"storage: {{sqlite: {{base_dir: {folder / 'own-storage'}}}}}\n")
+    with started(folder) as (ui, process):
+        all_is_well(ui)
+        yield SimpleNamespace(folder=folder, settings=settings, ui=ui)
+        process.terminate()
+        assert process.wait(120) == 0
+
+
 class TestOneHost:
     """Its storage is the team's own, and Dagster would give its two regions one name."""
-
-    @pytest.fixture(scope="class")
-    def host(self, tmp_path_factory):
-        folder, settings = tmp_path_factory.mktemp("host"), teams.config(["eu-west", "eu_west"], hold="0")
-        settings["metrics"]["median"] = {"kind": "percentile", "at": 50, "source": "orders", "each": "amount"}
-        trial = settings["experiments"]["trial"]
-        settings["experiments"] |= {f"trial_{number}": trial for number in range(2, 7)}
-        settings["experiments"]["running"] = {"start": TODAY, "variants": trial["variants"], "metrics": "revenue"}
-        with_home(teams.company(folder, settings))
-        with (folder / ".ab/dagster/dagster.yaml").open("a") as file:
-            file.write(f"storage: {{sqlite: {{base_dir: {folder / 'own-storage'}}}}}\n")
-        with started(folder) as (ui, process):
-            all_is_well(ui)
-            yield SimpleNamespace(folder=folder, settings=settings, ui=ui)
-            process.terminate()
-            assert process.wait(120) == 0
 
     def test_own_storage_and_regions_whose_names_differ_by_a_dash(self, host, tmp_path):
         assert {"eu-west/statistics", "eu_west/statistics", "global/posteriors"} <= host.ui.colours().keys()
@@ -97,13 +98,12 @@ class TestOneHost:
         shop.assert_same_days(Workspace(host.folder), expected, 4)
         wait_until(lambda: not list(host.folder.glob(".ab/exchange/*/*/*.distributions.json")), "distributions expire")
         Workspace(host.folder).backfill(DAYS[3], DAYS[3], "eu-west")
-        assert list(host.folder.glob("own-storage/runs.db"))
+        assert list(host.folder.glob("own-storage/history/runs.db"))
         assert not list(host.folder.glob(".ab/dagster/history/**/*.db"))
 
     def test_the_preview_has_a_short_line_for_each_of_six_experiments(self, host):
         with browsing(host.ui, f"assets/global/scorecard?view=partitions&partition={DAYS[3]}", "preview") as page:
-            page.get_by_text("Show Markdown").first.click()
-            lines = page.get_by_role("dialog").get_by_role("listitem")
+            lines = page.get_by_role("listitem").filter(has_text="Page: ")
             expect(lines).to_have_count(6)
             reason = Workspace(host.folder).scorecard("trial_6").to_dict()["reason"]
             expect(lines.last).to_have_text(f"trial_6: ship. {reason} Page: pages/experiments/trial_6.html")
@@ -119,9 +119,10 @@ class TestOneHost:
         assert "bad.parquet" in Workspace(host.folder).status()["regions"]["eu-west"]["problems"][0]
         for check in ("eu-west/statistics/all_experiments", "global/scorecard/all_experiments"):
             wait_until(lambda check=check: "bad.parquet" in ui.failed_checks().get(check, ""), "the check names it")
-        with browsing(ui, "asset-groups", "malformed") as page:
-            page.get_by_text("distributions").first.wait_for()
-            page.wait_for_timeout(3000 if "AB_ASSETS_SCREENSHOTS" in os.environ else 0)
+        with browsing(ui, f"assets/eu-west/raw/orders?view=partitions&partition={DAYS[3]}", "malformed") as page:
+            expect(page.get_by_text("Failed (4)")).to_be_visible()
+            page.get_by_text("View logs").first.click()
+            page.get_by_text("bad.parquet").first.wait_for()
 
         by_hand = ui.launch(assets=["eu-west/raw/orders", "eu-west/statistics"], days=(DAYS[0], TODAY))
         assert ui.outcome(by_hand) == "FAILURE"
@@ -129,6 +130,13 @@ class TestOneHost:
         all_is_well(ui)
 
     def test_latest_is_skipped_while_it_is_not_due(self, host):
+        with browsing(host.ui, "assets/eu-west/arrival?view=partitions", "latest") as page:
+            page.get_by_role("button", name="Materialize").first.click()
+            page.get_by_role("dialog").get_by_role("button", name="Latest").click()
+            with page.expect_response(lambda response: "LaunchPipelineExecution" in response.url) as launch:
+                page.get_by_role("dialog").get_by_role("button", name="Launch 1 run").click()
+            clicked = launch.value.json()["data"]["launchPipelineExecution"]["run"]["id"]
+        assert host.ui.outcome(clicked) == "SUCCESS"
         assets = [*host.ui.colours(), "global/pages"]
         assert host.ui.outcome(host.ui.launch(assets=assets, days=(TODAY, TODAY))) == "SUCCESS"
         assert all(days == GREEN for days in host.ui.colours().values())
