@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ab_assets.config.experiment_rules import experiment_problems
 from ab_assets.config.layout import Layout
+from ab_assets.config.lookup_rules import lookup_problems
 from ab_assets.config.models import ASSIGNMENTS, GLOBAL, Config
 from ab_assets.config.names import Problem, twins
 from ab_assets.config.values import fold
@@ -15,6 +16,7 @@ def inconsistencies(config: Config, root: Path) -> Iterator[Problem]:
     yield from _regions(config)
     yield from _folders(config, Layout(root, config))
     yield from _tables(config)
+    yield from lookup_problems(config)
     for section in ("regions", "sources", "experiments"):
         yield from twins((section,), getattr(config, section))
     for name, experiment in config.experiments.items():

@@ -8,6 +8,7 @@ from pydantic import Field
 
 from ab_assets.config import limits
 from ab_assets.config.experiments import ExperimentConfig
+from ab_assets.config.lookups import LookupConfig
 from ab_assets.config.metrics import MetricConfig
 from ab_assets.config.regions import RegionConfig
 from ab_assets.config.section import Section
@@ -48,6 +49,9 @@ class Config(Section):
     )
     assignments: AssignmentsConfig | None = Field(None, description="Who was put in which variant.")
     sources: dict[Key, TableConfig] = Field({}, max_length=limits.SOURCES, description="Tables of events.")
+    lookups: dict[Key, LookupConfig] = Field(
+        {}, max_length=limits.SOURCES, description="Tables that are joined inside a region."
+    )
     metrics: dict[Name, MetricConfig] = Field(min_length=1, max_length=limits.METRICS, description="By name.")
     experiments: dict[Name, ExperimentConfig] = Field(max_length=limits.EXPERIMENTS, description="By name.")
 
