@@ -133,7 +133,7 @@ class RawTables:
         if not self._is_in_step or catalog.generation < self.summary.generation:
             return [database_stamp(self.store), str(self.summary.generation)]
         touched = [chunk.name for chunk in catalog.chunks.values() if self.facts.stamp(chunk) != chunk.stamp]
-        return touched + ["expiry"] * has_expiries(catalog, self.spans, now())
+        return touched + ["expiry"] * (not self.host.faults and has_expiries(catalog, self.spans, now()))
 
     def changes(self, *, retry: bool = False) -> dict[str, str]:
         if self.store_problem:
@@ -204,10 +204,14 @@ class RawTables:
                 )
 
     def judge(self, ingest: Ingest, tables: Collection[str]) -> None:
-        expire(ingest.catalog, self.spans, now())  # before, so that a day that it empties is judged
+        self._expire(ingest.catalog)  # before, so that a day that it empties is judged
         for listing in self._usable(tables, ingest.catalog):
             ingest.judge(listing)
-        expire(ingest.catalog, self.spans, now())  # and after, to start the month of those that were just archived
+        self._expire(ingest.catalog)  # and after, to start the month of those that were just archived
+
+    def _expire(self, catalog: Catalog) -> None:
+        if not self.host.faults:  # an experiment that is left out for a typo still needs its rows
+            expire(catalog, self.spans, now())
 
     def _usable(self, tables: Collection[str], catalog: Catalog) -> list[Listing]:
         return [listing for name, listing in self.listings.items() if name in tables and listing.is_usable(catalog)]

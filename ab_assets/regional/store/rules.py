@@ -110,6 +110,11 @@ class Rules:
         had = (part.columns for part in self._parts([chunk for chunk in chunks if chunk.passes]))
         return {column.id for column in self.plan.columns}.intersection(*had)
 
+    def _key(self, chunks: Sequence[Chunk]) -> str | None:
+        """The id of the table's key, unless some of these rows were stored before it had one."""
+        key = self.plan.key_column
+        return key.id if key and key.id in self._columns(chunks) else None
+
     def _restored(self, day: Day, found: Sequence[Chunk]) -> Day:
         """Puts a chunk that was read again in place of its damaged twin."""
         twins = {chunk.checksum: chunk.name for chunk in found}
@@ -150,8 +155,12 @@ class Rules:
         if (has_fewer := self._rows_left(day, offer) < day.rows) or not self._has_this_meaning(day):
             return has_fewer
         # New rows may hide a loss from the count.
-        has_its_files = all(p.content in self._options_by_content for p in self._parts(self.catalog.chunks_of(day)))
-        return not has_its_files and self._match(day, offer).lost > self.plan.tolerance * day.rows
+        stored = self.catalog.chunks_of(day)
+        if all(part.content in self._options_by_content for part in self._parts(stored)):
+            return False
+        key = self._key([*stored, *offer.chunks])
+        found, _ = matched(self._rows(stored).identities(key), self._rows(offer.chunks).identities(key))
+        return sum(chunk.rows for chunk in stored) - len(found) > self.plan.tolerance * day.rows
 
     def _held_for_loss(self, day: Day, offer: Offer) -> Day:
         loss = f"has {offer.rows:,} rows in its files, and had {max(day.peak, day.rows):,}"
@@ -223,7 +232,7 @@ class Rules:
     def _match(self, day: Day, offer: Offer) -> Match:
         stored, offered = self._rows(self.catalog.chunks_of(day)), self._rows(offer.chunks)
         columns = self._columns([*stored.chunks, *offered.chunks])
-        key = self.plan.key_column.id if self.plan.key_column and self.plan.key_column.id in columns else None
+        key = self._key([*stored.chunks, *offered.chunks])
         old, new = stored.identities(key), offered.identities(key)
         whole = scrambled(new ^ offered.values(columns))
         is_new = np.ones(len(new), bool) if self.plan.table.repeats else ~offered.copies(whole)

@@ -1,15 +1,17 @@
 """Each raw table as a view of the rows that count: those in its files, and those of its archived and held days."""
 
+from collections.abc import Mapping
 from datetime import date
 from pathlib import Path
 
 from ab_assets.config.calendar import Calendar, unbroken_runs
 from ab_assets.config.values import fold
+from ab_assets.regional.files import format_of
 from ab_assets.regional.reader.connection import Connection, path_literal
 from ab_assets.regional.reader.plan import Column, TablePlan
 from ab_assets.regional.reader.sql import identifier, literal, literals
 from ab_assets.regional.store import archive
-from ab_assets.regional.store.catalog import FILE, UNDATED, Catalog
+from ab_assets.regional.store.catalog import FILE, UNDATED, Catalog, Part
 from ab_assets.regional.store.facts import KEYS, TIME
 
 _KEYS, _TIME = identifier(f"#{KEYS}"), identifier(f"#{TIME}")
@@ -20,7 +22,7 @@ def table_view(connection: Connection, plan: TablePlan, catalog: Catalog, folder
     """The view's SQL, or None for a table without rows. It shows only the columns that all its rows can have."""
     record = catalog.tables[plan.name]
     parts = {name: part for name, part in catalog.parts_of(record).items() if not record.files[name].failure}
-    files = [part.view.replace(FILE, path_literal(folder / name)) for name, part in parts.items() if part.view]
+    files = _file_views(parts, folder)
     kept = [name for name, day in record.days.items() if day.kept]
     selects = [_from_files(plan, _union(files), kept)] if files else []
     own = dict.fromkeys(name for part in parts.values() for name in part.types)
@@ -47,6 +49,16 @@ def table_view(connection: Connection, plan: TablePlan, catalog: Catalog, folder
             shown[_name(column)] = identifier(f"#{column.id}")
     shown |= {KEYS: _KEYS} if plan.unit and KEYS not in shown else {}
     return f"select {', '.join(f'{sql} as {identifier(name)}' for name, sql in shown.items())} from {_union(selects)}"
+
+
+def _file_views(parts: Mapping[str, Part], folder: Path) -> list[str]:
+    """Parquet files that are read alike share one scan, since DuckDB takes milliseconds to bind each."""
+    alike: dict[tuple[str, object], list[str]] = {}
+    for name, part in parts.items():
+        if part.view:
+            group = tuple(part.header) if format_of(Path(name)) == "parquet" else name
+            alike.setdefault((part.view, group), []).append(path_literal(folder / name))
+    return [view.replace(FILE, f"[{', '.join(paths)}]") for (view, _), paths in alike.items()]
 
 
 def _from_files(plan: TablePlan, files: str, kept: list[str]) -> str:
