@@ -52,9 +52,12 @@ def init(
     write_bytes(path, drafted.text.encode())
     write_bytes(path.with_name(SCHEMA_FILE), json.dumps(config_schema(), indent=2).encode())
     log.info("Wrote %s. It guesses:\n%s", path, _bullets(drafted.guesses))
-    if problems := Workspace(path).check().problems:
-        log.warning("Mend this before `ab-assets run`:\n%s", _bullets(problems))
-    else:
+    findings = Workspace(path).check()
+    if drafted.questions or findings.notes:
+        log.warning("Settle this before you trust a scorecard:\n%s", _bullets(drafted.questions + findings.notes))
+    if findings.problems:
+        log.warning("Mend this before `ab-assets run`:\n%s", _bullets(findings.problems))
+    elif not drafted.questions and not findings.notes:
         log.info("It fits the data. Next: `ab-assets run`.")
 
 

@@ -14,7 +14,8 @@ from ab_assets.config.values import Name, fold
 if TYPE_CHECKING:
     from ab_assets.config.models import Config
 
-EARLIER = "#earlier."
+# Parts of names that no file's column has, after a lookup's name.
+EARLIER, MATCHED = "#earlier.", "#matched"
 
 
 def _as_map(on: object) -> object:

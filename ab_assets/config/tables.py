@@ -32,6 +32,10 @@ class FilesConfig(Section):
     text: Names = Field((), description="Columns that SQL should see as text, whatever they look like.")
     columns: dict[Name, Text] = Field({}, description="SQL by name, usable wherever a column is.")
 
+    @property
+    def is_one_file(self) -> bool:
+        return len(self.files) == 1 and not any(mark in self.files[0] for mark in "*?[")
+
 
 class TableConfig(FilesConfig):
     unit: Name | None = Field(None, description="The id column, where this table calls it something else.")

@@ -1,6 +1,7 @@
 """Who is in a table's files. It keeps keys, never ids."""
 
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -13,15 +14,19 @@ from ab_assets.config.values import fold
 from ab_assets.errors import InputError
 from ab_assets.metrics.metric import Labels
 from ab_assets.regional.engines import CORES
+from ab_assets.regional.key_arrays import run_starts, stable_order
 from ab_assets.regional.keys import NO_KEY, Keys
 from ab_assets.regional.reader.batches import batches
 from ab_assets.regional.reader.connection import Allowance, sandbox
+from ab_assets.regional.reader.derived import TableFiles
 from ab_assets.regional.reader.faults import UNREADABLE, unreadable
-from ab_assets.regional.reader.formats import open_file
+from ab_assets.regional.reader.joins import NO_LOOKUPS, Lookups
 from ab_assets.regional.reader.plan import Column, TablePlan, label_column
 from ab_assets.regional.reader.query import TIME, FileQuery, names_in
 from ab_assets.regional.store.facts import Rows
 
+Instants = NDArray[np.int64]
+DAY = 86_400 * 10**6
 _BATCH_ROWS = 2**20
 _MOST_GROUPS = limits.EXPERIMENTS * limits.ARMS
 
@@ -31,26 +36,51 @@ class Group:
     """The rows of one variant of one experiment."""
 
     name: str  # as first spelled
-    parts: list[Keys] = field(default_factory=list)
     rows: int = 0
     times: list[int] = field(default_factory=list)  # the earliest and the latest of each batch
+    days: Counter[int] = field(default_factory=Counter)  # its rows by UTC day, counted from 1970
+    _parts: list[tuple[Keys, Instants]] = field(default_factory=list)
+
+    def add(self, keys: Keys, times: Instants | None) -> None:
+        self.rows += len(keys)
+        self._parts.append(_earliest(keys, np.zeros(len(keys), np.int64) if times is None else times))
+        if times is not None:
+            self.times += [int(times.min()), int(times.max())]
+            days, rows = np.unique(times // DAY, return_counts=True)
+            self.days.update(dict(zip(days.tolist(), rows.tolist(), strict=True)))
 
     @cached_property
+    def _units(self) -> tuple[Keys, Instants]:
+        return _earliest(*map(np.concatenate, zip(*self._parts, strict=True)))
+
+    @property
     def keys(self) -> Keys:
-        return np.setdiff1d(np.concatenate(self.parts), np.array([NO_KEY]))
+        return self._units[0]
+
+    @property
+    def entries(self) -> Instants:
+        """The time of each unit's first row; 0 in a table without times."""
+        return self._units[1]
 
     @property
     def units(self) -> int:
         return len(self.keys)
 
 
+def _earliest(keys: Keys, times: Instants) -> tuple[Keys, Instants]:
+    """Each key once, with its earliest time."""
+    order, keys = stable_order(keys)
+    firsts = np.flatnonzero(run_starts(keys) & (keys != NO_KEY))
+    return keys[firsts], np.minimum.reduceat(times[order], firsts)
+
+
 Census = dict[str | None, dict[str, Group]]  # by folded experiment, if the table names any, then by folded variant
 
 
-def take_census(plan: TablePlan, paths: Iterable[Path], memory: int) -> Census:
+def take_census(plan: TablePlan, files: Mapping[str, Path], memory: int, lookups: Lookups = NO_LOOKUPS) -> Census:
     """A table without variants has one group."""
     census: Census = {}
-    for rows in rows_of(plan, paths, memory):
+    for rows in rows_of(plan, files, memory, lookups):
         one = Labels(np.zeros(len(rows.keys), np.intp), [None])
         experiments, variants = rows.experiments or one, next(iter(rows.columns.values()), one)
         assert isinstance(variants, Labels)
@@ -59,10 +89,7 @@ def take_census(plan: TablePlan, paths: Iterable[Path], memory: int) -> Census:
             experiment = (experiments.texts[experiments.places[places[0]]] or "") if plan.experiment else None
             variant = variants.texts[variants.places[places[0]]] or ""
             group = census.setdefault(experiment, {}).setdefault(fold(variant), Group(variant))
-            group.parts.append(np.unique(rows.keys[places]))
-            group.rows += len(places)
-            if rows.times is not None:
-                group.times += [int(rows.times[places].min()), int(rows.times[places].max())]
+            group.add(rows.keys[places], None if rows.times is None else rows.times[places])
     return census
 
 
@@ -75,15 +102,15 @@ def _places_by_code(codes: NDArray[np.intp], plan: TablePlan) -> list[NDArray[np
     return np.split(order, edges)
 
 
-def rows_of(plan: TablePlan, paths: Iterable[Path], memory: int) -> Iterator[Rows]:
+def rows_of(plan: TablePlan, files: Mapping[str, Path], memory: int, lookups: Lookups) -> Iterator[Rows]:
     """Keys, times, experiments and variants. Rows without a time are passed over: reading the file names them."""
     plan = replace(plan, columns=(label_column(plan.variant),) if plan.variant else ())
     filtered_by = names_in(Column("passes", plan.table.where)) if plan.table.where else []
     wanted = set(map(fold, [*plan.structure, *filtered_by]))
-    for path in paths:
+    for name, path in files.items():
         try:
             with sandbox([path], plan.timezone, Allowance(None, CORES, memory)) as connection:
-                file = open_file(connection, path, plan.table, wanted)
+                file = TableFiles(plan.table, plan.key, plan.timezone, lookups).open(connection, path, name, wanted)
                 if file.header:
                     query = FileQuery(connection, file, plan, str(path))
                     query.filter += f" and {TIME} is not null" if query.time else ""

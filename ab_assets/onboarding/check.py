@@ -5,19 +5,21 @@ from collections.abc import Iterator
 from datetime import date
 from pathlib import Path
 
-import numpy as np
-
 from ab_assets.config.models import ASSIGNMENTS
+from ab_assets.config.tables import FilesConfig
 from ab_assets.config.values import fold
+from ab_assets.config.yaml_tree import KeyPath
 from ab_assets.errors import InputError, did_you_mean
 from ab_assets.host import Host
-from ab_assets.onboarding.census import Census, rows_of, take_census
+from ab_assets.onboarding.census import Census
 from ab_assets.onboarding.findings import Findings
+from ab_assets.onboarding.guardrails import can_be_summarised, check_guardrails, never_clear
 from ab_assets.onboarding.rosters import check_rosters, has_begun
+from ab_assets.onboarding.table_checks import TableCheck
 from ab_assets.regional.data_region import DataRegion
 from ab_assets.regional.files import format_of
-from ab_assets.regional.keys import NO_KEY
-from ab_assets.regional.reader.plan import TablePlan, columns_of
+from ab_assets.regional.reader.expressions import parse
+from ab_assets.regional.reader.plan import columns_of
 from ab_assets.regional.reader.query import names_in
 from ab_assets.regional.reader.small_tables import read_small_table
 from ab_assets.regional.sources.folder import DataFolder
@@ -26,7 +28,9 @@ from ab_assets.regional.summaries_region import SummariesRegion
 
 def check(host: Host) -> Findings:
     findings = Findings(host)
+    findings.problems += host.faults.values()
     _check_sql(findings)
+    check_guardrails(findings)
     censuses = {}
     for name in host.local_regions:
         data, is_summaries = host.layout.data(name), bool(host.config.regions[name].summaries)
@@ -55,11 +59,20 @@ def _check_sql(findings: Findings) -> None:
                     names_in(column)
                 except InputError as error:
                     findings.relay(f"{key}: {error}")
+    config = findings.host.config
+    tables: dict[KeyPath, FilesConfig] = {("sources", name): table for name, table in config.sources.items()}
+    tables |= {(ASSIGNMENTS,): config.assignments} if config.assignments else {}
+    for place, keys in (*tables.items(), *((("lookups", name), each) for name, each in config.lookups.items())):
+        for name, sql in keys.columns.items():
+            try:
+                parse(sql)
+            except InputError as error:
+                findings.problem((*place, "columns", name), str(error))
 
 
 def _check_rows(findings: Findings, region: DataRegion) -> Census | None:
-    paths = {name: [file.path for file in each.files.values()] for name, each in region.raw.listings.items()}
-    findings.files[region.name] = sum(map(len, paths.values()))
+    listings = region.raw.listings
+    findings.files[region.name] = sum(len(each.files) for each in listings.values())
     region.look()
     for name, plan in region.plans.items():
         for pattern in plan.table.files:
@@ -69,22 +82,25 @@ def _check_rows(findings: Findings, region: DataRegion) -> Census | None:
     for inputs in region.inputs.values():
         for message in (*inputs.stops(region.name), *inputs.problems(date.max)):
             findings.relay(message)
-    if all(paths.values()):  # else the region would only repeat that a pattern matches nothing
+    if all(
+        each.files or each.problem for each in listings.values()
+    ):  # else the region would only repeat that a pattern matches nothing
         for message in region.problems:
             findings.relay(message)
-    # Where days are archived or held, those that remain do not say who is assigned.
-    readable = {
-        name: found
-        for name, found in paths.items()
-        if found and not region.tables[name].failures and not region.tables[name].has_stored_days
+    checks = {
+        name: TableCheck(findings, region.name, listing, region.tables[name])
+        for name, listing in listings.items()
+        if listing.files and not region.tables[name].failures
     }
-    if ASSIGNMENTS not in readable:
+    for each in checks.values():
+        each.propose_key()
+    # Where days are archived or held, the files that remain do not say who is assigned.
+    whole = {name: each for name, each in checks.items() if not each.table.has_stored_days}
+    if ASSIGNMENTS not in whole:
         return None
-    memory = region.host.config.memory
-    census = take_census(region.plans[ASSIGNMENTS], readable.pop(ASSIGNMENTS), memory)
-    for name, found in readable.items():
-        if census and (problem := _id_problem(region.plans[name], found, census, memory)):
-            findings.problem(("sources", name), f"in `{region.name}`, {problem}")
+    census = whole.pop(ASSIGNMENTS).census()
+    for each in whole.values() if census else ():
+        each.check_ids(census)
     return census
 
 
@@ -94,23 +110,6 @@ def _patterns_in(folder: DataFolder) -> Iterator[str]:
         for name in folder.matching(depth):
             if format_of(Path(name)):
                 yield from (name, re.sub(r"[^/]*?(\.\w+(\.gz)?)$", r"*\1", name))
-
-
-def _id_problem(plan: TablePlan, paths: list[Path], census: Census, memory: int) -> str | None:
-    assigned = np.concatenate([group.keys for groups in census.values() for group in groups.values()])
-    has_rows = has_ids = False
-    for rows in rows_of(plan, paths, memory):
-        if np.isin(rows.keys, assigned).any():
-            return None
-        has_rows, has_ids = True, has_ids or bool((rows.keys != NO_KEY).any())
-    if has_ids and len(assigned):
-        return (
-            f"no id in column `{plan.unit}` matches an assignment. Ids are text, so 7 is not 007 or 7.0. "
-            "Export them the same way, or name the right column in this source's `unit`."
-        )
-    if has_rows and not has_ids:
-        return f"column `{plan.unit}` is empty in every row. Name the id column in this source's `unit`."
-    return None
 
 
 def _check_summaries(findings: Findings, region: SummariesRegion) -> None:
@@ -138,3 +137,6 @@ def _check_summaries(findings: Findings, region: SummariesRegion) -> None:
                 hint = did_you_mean(metric, metrics - set(map(fold, region.host.config.metrics)))
                 report = findings.problem if hint else findings.note
                 report(("metrics", metric), f"{region.data} lacks it for `{name}`, so it has no global result.{hint}")
+                if metric in experiment.spec.guardrails and can_be_summarised(experiment.metrics[metric]):
+                    cause = f"the `summaries` of `{region.name}` do not supply it"
+                    never_clear(findings, experiment, metric, cause, "Add its rows, or leave that region out")

@@ -5,21 +5,53 @@ import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
+from ab_assets.config import limits
 from ab_assets.errors import InputError
 from ab_assets.regional.files import format_of
+from ab_assets.regional.reader.formats import is_workbook, unknown_format
 from ab_assets.regional.sources.folder import DataFolder
 
 # What tells the files of one table apart: dates, numbers, and the random names that Spark gives its parts.
 _SERIAL = re.compile(r"(?<=part-)[^/.]*(\.c\d+)?|\d+([-_.:T]\d+)*")
+_DATED = r"\d{4}-?\d\d"
 
 
 @dataclass(frozen=True)
 class FileSet:
     name: str
-    paths: list[Path]
+    files: dict[str, Path]  # by their paths inside the data folder
     patterns: list[str]
+
+    @property
+    def keys(self) -> dict[str, object]:
+        """How a table names these files."""
+        return {"files": self.patterns[0] if len(self.patterns) == 1 else self.patterns}
+
+    @property
+    def family(self) -> tuple[str, ...]:
+        """The same for sets that differ only in the values of their `key=value` folders."""
+        return tuple(dict.fromkeys(re.sub(r"=[^/]*(?=/)", "=*", pattern) for pattern in self.patterns))
+
+    def exactly(self) -> "FileSet":
+        return FileSet(self.name, self.files, list(map(glob.escape, self.files)))
+
+    def arm_sql(self) -> str | None:
+        """SQL for the part of a file's path that could name its variant: its own name, or else its folder's."""
+        stems, folders = ({part(PurePosixPath(name)) for name in self.files} for part in (_stem, _folder))
+        if 2 <= len(folders) <= limits.ARMS and not any(re.search(f"{_DATED}|=|^$", name) for name in folders):
+            return "split_part(filename, '/', -2)"
+        is_each = 2 <= len(stems) <= limits.ARMS and not any(re.search(f"{_DATED}|^part", name) for name in stems)
+        return "parse_filename(filename, true)" if is_each else None
+
+
+def _stem(path: PurePosixPath) -> str:
+    return path.stem
+
+
+def _folder(path: PurePosixPath) -> str:
+    return path.parent.name
 
 
 def data_files(given: Sequence[Path]) -> list[Path]:
@@ -28,41 +60,49 @@ def data_files(given: Sequence[Path]) -> list[Path]:
     for path in (Path(os.path.abspath(path)) for path in given):  # noqa: PTH100
         if not path.exists():
             raise InputError(f"There is no file {path}. Check its name.")
-        inside = [file.path for file in DataFolder(path, ()).matching("**").values() if format_of(file.path)]
-        if path.is_dir() and not inside:
-            raise InputError(f"{path} holds no Parquet, CSV, TSV or JSON Lines file. Name the data files.")
-        paths += sorted(inside) if path.is_dir() else [path]
+        paths += _inside(path) if path.is_dir() else [path]
     return list(dict.fromkeys(paths))
 
 
+def _inside(folder: Path) -> list[Path]:
+    paths = sorted(file.path for file in DataFolder(folder, ()).matching("**").values())
+    if found := list(filter(format_of, paths)):
+        return found
+    if workbook := next(filter(is_workbook, paths), None):
+        raise unknown_format(workbook)
+    raise InputError(f"{folder} holds no Parquet, CSV, TSV or JSON Lines file. Name the data files.")
+
+
 def data_folder(paths: list[Path], workspace: Path) -> Path:
+    """The folder that is to be the region's `data`. It leaves `key=value` folders inside, where they are columns."""
     if all(path.is_relative_to(workspace) for path in paths):
         return workspace
-    return Path(os.path.commonpath([path.parent for path in paths]))
+    common = Path(os.path.commonpath([path.parent for path in paths]))
+    return next(folder for folder in (common, *common.parents) if "=" not in folder.name)
 
 
 def file_sets(paths: list[Path], folder: Path) -> list[FileSet]:
-    alike: dict[str, list[Path]] = {}
+    alike: dict[str, dict[str, Path]] = {}
     for path in paths:
-        alike.setdefault(_SERIAL.sub("*", _exact(path, folder)), []).append(path)
-    return [_file_set(pattern, members, folder) for pattern, members in alike.items()]
+        name = path.relative_to(folder).as_posix()
+        alike.setdefault(_SERIAL.sub("*", glob.escape(name)), {})[name] = path
+    return [file_set([pattern], files, folder) for pattern, files in alike.items()]
 
 
-def _file_set(pattern: str, paths: list[Path], folder: Path) -> FileSet:
+def file_set(patterns: Sequence[str], files: dict[str, Path], folder: Path) -> FileSet:
     """A pattern takes in later days too, so it is preferred wherever it matches no file that was not given."""
-    matched = {file.path for file in DataFolder(folder, ()).matching(pattern).values()}
-    is_series = len(paths) > 1 or re.search(r"\d{4}-?\d\d", paths[0].relative_to(folder).as_posix())
-    patterns = [pattern] if is_series and matched == set(paths) else [_exact(path, folder) for path in paths]
-    return FileSet(_name(pattern, folder), paths, patterns)
-
-
-def _exact(path: Path, folder: Path) -> str:
-    return glob.escape(path.relative_to(folder).as_posix())
+    matched = {name for pattern in patterns for name in DataFolder(folder, ()).matching(pattern)}
+    is_series = len(files) > 1 or re.search(_DATED, next(iter(files)))
+    found = FileSet(_name(patterns[0], folder), files, list(patterns))
+    return found if is_series and matched == files.keys() else found.exactly()
 
 
 def _name(pattern: str, folder: Path) -> str:
-    """The nearest part of the path that says what the files hold."""
+    """The nearest part of the path that says what the files hold, such as `purchase` in `event_name=purchase`."""
     *folders, file = pattern.split("/")
-    parts = [file.partition(".")[0], *reversed(folders), folder.name]
-    names = (re.sub(r"[\W_]+", "_", part, flags=re.ASCII).strip("_").lower() for part in parts if "=" not in part)
+    of_a_kind = (re.sub(r"(?i)^(event\w*|type|table|name|action)=", "", part) for part in reversed(folders))
+    parts = [file.partition(".")[0], *of_a_kind, folder.name]
+    names = [re.sub(r"[\W_]+", "_", part, flags=re.ASCII).strip("_").lower() for part in parts if "=" not in part]
+    if any("=" in part and "*" not in part for part in folders):  # there, all kinds have the same names for files
+        names = names[1:] + names[:1] if names[1:-1] else names
     return next((name for name in names if name not in ("", "part", "data", "day")), "data")

@@ -23,7 +23,8 @@ class Findings:
         self._add(self.host.tree.describe(key, text))
 
     def note(self, key: KeyPath, text: str) -> None:
-        self.notes.append(self.host.tree.describe(key, text))
+        if (message := self.host.tree.describe(key, text)) not in self.notes:
+            self.notes.append(message)
 
     def relay(self, message: str) -> None:
         """A problem as a run would report it. Where it starts with a key, it gains that key's line."""

@@ -12,6 +12,8 @@ def flow(value: object) -> str:
         return "{" + ", ".join(f"{flow(key)}: {flow(item)}" for key, item in value.items()) + "}"
     if isinstance(value, list):
         return f"[{', '.join(map(flow, value))}]"
+    if isinstance(value, bool):
+        return str(value).lower()
     if not isinstance(value, str) or (_PLAIN.fullmatch(value) and value.lower() not in _KEYWORDS):
         return str(value)
     return json.dumps(value, ensure_ascii=not value.isprintable())

@@ -1,6 +1,6 @@
 """Which days a region has: those that are due, up to the first on which a table is thin."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
 from statistics import median
@@ -11,6 +11,17 @@ from ab_assets.metrics.experiment import Experiment
 from ab_assets.regional.tables import Table
 
 _THIN_SHARE, _DAYS_COMPARED, _FEWEST_STEADY_ROWS = 0.1, 7, 50
+
+
+def _usual_rows(rows: Mapping[date, int], first: date, day: date) -> float | None:
+    before = [day - back * ONE_DAY for back in range(1, _DAYS_COMPARED + 1)]
+    usual = median([rows.get(past, 0) for past in before if past >= first] or [0])
+    return usual if usual >= _FEWEST_STEADY_ROWS else None
+
+
+def is_thin(rows: Mapping[date, int], day: date) -> bool:
+    """Whether a steady table with those rows by day would wait for more on that one."""
+    return rows.get(day, 0) < _THIN_SHARE * (_usual_rows(rows, min(rows), day) or 0)
 
 
 class Steadiness:
@@ -27,10 +38,8 @@ class Steadiness:
 
     def usual_rows(self, day: date) -> float | None:
         """The median of the days before, where the table is steady and large enough to be judged by that."""
-        before = [day - back * ONE_DAY for back in range(1, _DAYS_COMPARED + 1)]
-        usual = median([self.rows.get(past, 0) for past in before if past >= self.first] or [0])
         can_be_thin = self.table.plan.table.steady and not (self.table.plan.is_one_file and self._is_assignments)
-        return usual if can_be_thin and usual >= _FEWEST_STEADY_ROWS else None
+        return _usual_rows(self.rows, self.first, day) if can_be_thin else None
 
     @property
     def _is_assignments(self) -> bool:

@@ -9,6 +9,7 @@ from contextlib import AbstractContextManager
 from copy import deepcopy
 from dataclasses import replace
 from itertools import chain
+from pathlib import Path
 from typing import NamedTuple
 
 from ab_assets.config.calendar import now
@@ -21,6 +22,7 @@ from ab_assets.regional.reader.connection import Allowance
 from ab_assets.regional.reader.ids import Ids
 from ab_assets.regional.reader.job import Read, ReadJob, read_files
 from ab_assets.regional.reader.plan import WHOLE_ROW
+from ab_assets.regional.reader.table_lookups import TableLookups
 from ab_assets.regional.store.catalog import UNDATED, Chunk, Day, FileRecord, TableRecord, days_text
 from ab_assets.regional.store.rules import Rules, WholeRowsNeededError
 from ab_assets.regional.store.store import Store
@@ -47,9 +49,14 @@ class Ingest:
         self.region, self.store, self.catalog = region, store, store.catalog
         self.lacking: list[str] = []  # what the store was found to have lost
         self._engine, self._saves = engine, saves
+        self._lookups: dict[str, TableLookups] = {}  # by table
 
     def read(self, listings: Sequence[Listing], *, retry: bool = False) -> None:
         """Records the files as they are now. The days go on counting their earlier rows until they are judged."""
+        for listing in listings:
+            if listing.lookups and listing.unread(self.catalog, retry=retry):
+                parts = self.catalog.parts_of(self._record(listing)).values()
+                self._lookups_of(listing).spare(listing.plan, [(part, self.catalog.chunks_of(part)) for part in parts])
         unread = [(listing, name) for listing in listings for name in listing.unread(self.catalog, retry=retry)]
         with ThreadPoolExecutor(CORES) as pool:
             files = list(pool.map(lambda file: _Unread(file[0], file[1], file[0].content(file[1])), unread))
@@ -66,6 +73,17 @@ class Ingest:
             for name, known in self._record(listing).files.items():
                 file = listing.files[name]
                 known.stamp, known.size, known.modified = file.stamp, file.size, file.modified
+
+    def _lookups_of(self, listing: Listing) -> TableLookups:
+        if (name := listing.plan.name) not in self._lookups:
+            allowance = Allowance(self._scratch, CORES, self.store.memory // 2)
+            self._lookups[name] = TableLookups.read(listing.plan, listing.source, listing.lookups, allowance)
+            self._record(listing).lookups = self._lookups[name].views
+        return self._lookups[name]
+
+    @property
+    def _scratch(self) -> Path | None:
+        return self.store.facts.folder and self.store.folder / "scratch"
 
     def _record(self, listing: Listing) -> TableRecord:
         tables, patterns = self.catalog.tables, list(listing.plan.table.files)
@@ -107,11 +125,18 @@ class Ingest:
         with self._engine() as engine:
             bundles = _bundles([file.listing.files[file.name].size for file in files], engine.workers)
             at_once = min(engine.workers, CORES, len(bundles))
-            scratch = self.store.facts.folder and self.store.folder / "scratch"
-            allowance = Allowance(scratch, CORES // at_once, self.store.memory // (2 * at_once))
+            allowance = Allowance(self._scratch, CORES // at_once, self.store.memory // (2 * at_once))
             shared = (self.store.facts, allowance, Ids(self.store.keys["format_1_units"]), self.store.keys["forgotten"])
             jobs = [
-                ReadJob(listing.plan, listing.files[name].path, name, content, uuid.uuid4().hex, *shared)
+                ReadJob(
+                    listing.plan,
+                    listing.files[name].path,
+                    name,
+                    content,
+                    uuid.uuid4().hex,
+                    *shared,
+                    self._lookups_of(listing),
+                )
                 for listing, name, content in files
             ]
             results = chain.from_iterable(engine.map(read_files, [jobs[bundle] for bundle in bundles]))

@@ -5,6 +5,7 @@ from datetime import date
 from functools import cached_property
 from pathlib import Path
 
+from ab_assets.config.values import fold
 from ab_assets.errors import did_you_mean
 from ab_assets.fingerprints import fingerprint
 from ab_assets.metrics.experiment import Experiment
@@ -88,7 +89,7 @@ class Inputs:
             for name, part in parts.items()
             if (
                 keys := [table.plan.key] * (part.meaning != table.plan.meaning)
-                + [key for column, key in needed.items() if column not in part.columns]
+                + [key for column, key in needed.items() if not _has_column(part, column, table)]
             )
         }
         archived = (
@@ -101,6 +102,11 @@ class Inputs:
                 f"again, for `{lacking[chunks[0].part]}`, but `{table.plan.name}` has archived them without that. The "
                 f"scorecards are kept. Restore the files, such as {parts[chunks[0].part].file}, or undo the edit."
             )
+
+
+def _has_column(part: Part, column: str, table: Table) -> bool:
+    """Under today's definitions of the named columns and lookups that it uses."""
+    return column in part.columns and part.definitions.get(column) == table.plan.definitions.get(column)
 
 
 def _absent_columns(table: Table, parts: dict[str, Part], needed: dict[str, str]) -> Iterator[str]:
@@ -128,8 +134,9 @@ def _absent_columns(table: Table, parts: dict[str, Part], needed: dict[str, str]
             continue
         since = min(first_days[key] for key in having)
         for key in lacking:
-            # A line of JSON leaves out what is NULL.
-            if key in parts and first_days[key] > since and format_of(Path(read[key].file)) != "json":
+            # JSON leaves out what is NULL, and so do nested values that were made from it.
+            is_nested = any(fold(name).startswith(f"{fold(each)}.") for each in read[key].header)
+            if key in parts and first_days[key] > since and not is_nested and format_of(Path(read[key].file)) != "json":
                 file = read[key].file
                 yield f"{needed[column]}: {file} lacks the column `{name}`, which earlier files have. Send it with it."
                 break

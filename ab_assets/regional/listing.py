@@ -1,7 +1,7 @@
 """A region's files as they are now, against the catalog: which of them are yet to be read. It writes nothing."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 from ab_assets.errors import InputError
 from ab_assets.fingerprints import fingerprint
@@ -18,11 +18,15 @@ class Listing:
     source: Source
     files: dict[str, SourceFile]
     problem: str | None = None  # why they cannot be listed
+    lookups: dict[str, dict[str, SourceFile]] = field(default_factory=dict)  # the files of each that it joins
 
     @classmethod
     def take(cls, plan: TablePlan, source: Source) -> "Listing":
         try:
-            return cls(plan, source, source.files(plan.table))
+            lookups = {name: source.files(lookup) for name, lookup in plan.lookups.items()}
+            versions = {name: _lookup_version(name, files, source) for name, files in lookups.items()}
+            plan = replace(plan, lookup_files=fingerprint(versions)) if lookups else plan
+            return cls(plan, source, source.files(plan.table), lookups=lookups)
         except InputError as error:
             return cls(plan, source, {}, str(error))
 
@@ -92,3 +96,12 @@ class Listing:
 
     def judgement(self, record: TableRecord) -> str:
         return fingerprint(self.rules, self.plan.table.files, sorted(file.part or "" for file in record.files.values()))
+
+
+def _lookup_version(name: str, files: dict[str, SourceFile], source: Source) -> dict[str, str]:
+    if not files:
+        raise InputError(f"`lookups.{name}`: it has no file. Mend its pattern, or send the files.")
+    try:
+        return {str(file.path): source.checksum(file) for file in files.values()}
+    except OSError as error:
+        raise InputError(f"`lookups.{name}`: cannot read {error.filename}: {error.strerror}. Mend that.") from None

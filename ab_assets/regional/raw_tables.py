@@ -122,7 +122,7 @@ class RawTables:
             return [problem]
         doubt = "others were read before" if listing.has_lost_its_files(self.catalog) else None
         if not listing.files and (doubt or not listing.record(self.catalog).days):
-            stray = self.folder.unclaimed(self.host.config.tables.values())
+            stray = self.folder.unclaimed([*self.host.config.tables.values(), *self.host.config.lookups.values()])
             doubt = f"there are files that no table reads, such as {stray}" if stray else doubt
         found = f"no file in {self.folder.folder} matches {' or '.join(listing.plan.table.files)}"
         return [f"`{listing.plan.key}.files`: {found}, but {doubt}. Mend the pattern, or send the files."] * bool(doubt)

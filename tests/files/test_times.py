@@ -95,7 +95,7 @@ def test_what_python_writes_in_a_zone_reads_back(instant, zone, spelling):
 
 
 @pytest.mark.parametrize("name", ["BST", "AST", "CST", "PDT"])
-@pytest.mark.parametrize("column", ["paid"])
+@pytest.mark.parametrize("column", ["at", "paid"])
 def test_another_zone_s_abbreviation_is_refused_as_ambiguous(tmp_path, name, column):
     times = {"at": "2026-03-14 12:00", "paid": "2026-03-14 12:00"} | {column: f"2026-03-14 12:00 {name}"}
     save(tmp_path, f"id,variant,at,paid\nu1,a,{times['at']},{times['paid']}\n")

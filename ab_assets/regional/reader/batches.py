@@ -63,14 +63,14 @@ def batches(
 def outputs_of(query: FileQuery, column: Column) -> list[str]:
     """The SQL for one column of the facts."""
     if column.kind == "key":
-        return id_outputs(*query._untyped(column.expression))
+        return id_outputs(*query.stored(column.expression))
     return [str(NO_NUMBER) + "::bigint", _whole_row(query)] if column.kind == "row" else query.outputs(column)
 
 
 def _whole_row(query: FileQuery) -> str:
     """A row as one text, which is the same whichever format and order of columns its file has."""
     cells = []
-    for name in sorted(query.file.types):
+    for name in sorted(query.file.types.keys() & map(fold, query.file.header)):
         if name == fold(query.plan.table.time or ""):
             cell = f"{TIME}::varchar"
         else:

@@ -1,6 +1,5 @@
 """The SQL that gives a column its type. In a text format, that is the type which all of its values fit."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import orjson
@@ -9,10 +8,8 @@ from ab_assets.config.values import fold
 from ab_assets.regional.reader.connection import Connection
 from ab_assets.regional.reader.dates import AmbiguousDatesError, formatted, spelled, year_first
 from ab_assets.regional.reader.faults import FileError
-from ab_assets.regional.reader.open_files import OpenFile
-from ab_assets.regional.reader.sql import INTEGERS as INTEGERS
-from ab_assets.regional.reader.sql import as_text as as_text
-from ab_assets.regional.reader.sql import identifier, literal, statement
+from ab_assets.regional.reader.open_files import OpenFile, Typed
+from ab_assets.regional.reader.sql import INTEGERS, as_text, identifier, literal, statement
 from ab_assets.regional.reader.times import not_a_time
 
 _UNCLEAR = {"point or thousands", "comma or thousands"}
@@ -22,21 +19,15 @@ _NUMBERS = {
 }
 
 
-@dataclass(frozen=True)
-class Typed:
-    sql: str
-    not_a_number: FileError | None = None  # why this column cannot be used as one
-    unreadable: bool = False  # it reads two ways, so SQL must not use it at all
-    guessed: str | None = None  # "number" or "json", where that is what its text was taken for
-
-
 def typed(connection: Connection, file: OpenFile, name: str, zone: str) -> Typed:
     """The column with that folded name as SQL should see it: NULL where the file lacks it."""
     column = identifier(name)
-    if name not in file.types:
+    if not file.has(name):
         return Typed("null")
     if name in map(fold, file.table.text):
         return Typed(as_text(column, file.types[name]))
+    if name in file.settled:
+        return file.settled[name]
     if name not in file.untyped:
         return Typed(_widened(column, file.types[name]))
     shapes = dict(connection.sql(statement("column_shape", column=column, rows=file.rows)).fetchall())
@@ -70,9 +61,9 @@ def as_list(connection: Connection, file: OpenFile, array: str, fields: tuple[st
         return list(map(completed, structure)) if isinstance(structure, list) else structure
 
     (found,) = connection.sql(f"select json_group_structure({array}) from {file.rows}").fetchall()[0]
-    structure = orjson.loads(found)
-    if structure in (["NULL"], ["JSON"], ["VARCHAR"]) and fields:  # every array is empty
-        structure = [dict.fromkeys(fields, "NULL")]
+    structure = orjson.loads(found or "null")
+    if not file.first_value(connection, f"nullif(json_array_length({array}), 0)::varchar"):
+        structure = [dict.fromkeys(fields, "NULL") or "NULL"]
     return f"from_json({array}, {literal(orjson.dumps(completed(structure)).decode())})"
 
 
@@ -112,7 +103,7 @@ def _number(file: OpenFile, name: str, shapes: dict[str, int]) -> Typed:
     if marks:
         with_point = column if seen <= {"whole", "point"} else f"replace({column}, ',', '')"
         digits = with_point if marks == ["."] else f"replace(replace({column}, '.', ''), ',', '.')"
-        return Typed(f"nullif({digits}::double, 'nan')", guessed="number")
+        return Typed(f"nullif({digits}::double, 'nan')", guessed="number", decimal=marks[0])
     words = seen - _NUMBERS["."] - _NUMBERS[","]
     if not words:
         place = file.place(max(row for shape, row in shapes.items() if shape != "whole"))

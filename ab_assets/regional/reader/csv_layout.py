@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from ab_assets.config.tables import TableConfig
+from ab_assets.config.tables import FilesConfig
 from ab_assets.config.values import fold
 from ab_assets.regional.reader.faults import FileError
 from ab_assets.regional.reader.text_lines import records, text_lines
@@ -27,7 +27,7 @@ class Header:
         return self.cells[: max((place for place, cell in enumerate(self.cells, 1) if cell.strip()), default=0)]
 
 
-def find_header(path: Path, table: TableConfig, names: Collection[str]) -> Header:
+def find_header(path: Path, table: FilesConfig, names: Collection[str]) -> Header:
     """The first row that names most expected columns, or else has most words."""
     with text_lines(path, table) as text:
         lines = list(islice(text, _TITLE_LINES))
@@ -46,7 +46,7 @@ def find_header(path: Path, table: TableConfig, names: Collection[str]) -> Heade
     return max(candidates, key=likeness, default=Header(",", 0, 0, []))
 
 
-def refuse_bad_records(path: Path, table: TableConfig, header: Header) -> None:
+def refuse_bad_records(path: Path, table: FilesConfig, header: Header) -> None:
     width, done = len(header.names), 0
     with text_lines(path, table) as text:
         try:
@@ -62,7 +62,7 @@ def refuse_bad_records(path: Path, table: TableConfig, header: Header) -> None:
     raise FileError(f"{path}, line {header.last_line + done + 1}: {problem}", "Mend or remove it")
 
 
-def refuse_stray_returns(path: Path, table: TableConfig) -> None:
+def refuse_stray_returns(path: Path, table: FilesConfig) -> None:
     with text_lines(path, table) as text:
         line = next((number for number, content in enumerate(text, 1) if content.endswith("\r")), None)
     if line:

@@ -37,3 +37,8 @@ def unreadable(path: Path, error: Exception) -> FileError:
     if line:
         return FileError(f"{place}: this row is too long or cannot be parsed", "Mend or remove it")
     return FileError(f"{place} is damaged, still being copied, or not what its extension says", "Copy it again")
+
+
+def binding_error(error: duckdb.Error) -> str:
+    """What DuckDB says of SQL that does not fit its columns. That is before any row is read, so it quotes none."""
+    return " ".join(re.split(r"\nLINE |\n\s*Candidate", str(error))[0].split())

@@ -20,6 +20,7 @@ def file_view(query: FileQuery, columns: list[Column], ids: Ids) -> tuple[str, d
     named = (*plan.structure, *(column.expression for column in columns if column.kind in ("label", "key")))
     own = {name: identifier(name) for name in query.types if name in query.file.types}
     own |= {name: query.text(name) for name in map(fold, named) if name not in own or name == fold(plan.unit or "")}
+    own = {name: sql for name, sql in own.items() if "#" not in name}
     if plan.table.time:
         own[fold(plan.table.time)] = f"make_timestamptz({TIME})"
     outputs = [f"{sql} as {identifier(name)}" for name, sql in own.items()]

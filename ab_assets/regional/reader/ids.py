@@ -8,10 +8,10 @@ import numpy as np
 from ab_assets.regional.keys import NO_NUMBER, Keys, number_keys, text_keys
 from ab_assets.regional.reader.open_files import ROW
 from ab_assets.regional.reader.query import FileQuery
-from ab_assets.regional.reader.sql import INTEGERS, as_text, literal
+from ab_assets.regional.reader.sql import INTEGERS, as_text, literal, statement
 from ab_assets.regional.store.arrays import to_numpy
 
-_INEXACT = NO_NUMBER + 1  # stands in for a float that several ids would round to
+INEXACT = NO_NUMBER + 1  # stands in for a float that several ids would round to
 _EXACT_BELOW = {"DOUBLE": 2**53, "FLOAT": 2**24}
 
 
@@ -23,19 +23,27 @@ def id_outputs(sql: str, type_name: str) -> list[str]:
     """SQL for an id as the integer that it spells, or NO_NUMBER, and then if need be as text."""
     if type_name in INTEGERS:
         return [f"coalesce({sql}::bigint, {NO_NUMBER})"]
-    text = as_text(sql, type_name)
-    number = f"try_cast({text} as bigint)"
+    return [f"coalesce({id_number(sql, type_name)}, {NO_NUMBER})", f"coalesce({_plain(sql, type_name)}, '')"]
+
+
+def id_number(sql: str, type_name: str) -> str:
+    """SQL for the integer that an id spells. NULL if it spells none."""
+    if type_name in INTEGERS:
+        return f"{sql}::bigint"
     inexact = f"abs({sql}) >= {_EXACT_BELOW[type_name]} and not isnan({sql})" if type_name in _EXACT_BELOW else "false"
-    spelled = f"""case
-        when {inexact} then {_INEXACT}
-        when {text} >= ':' or strlen({text}) > 24 then null
-        when {number}::varchar = {text} then {number}
-        when regexp_full_match({text}, '-?(0|[1-9][0-9]*)\\.0+')
-            then case when abs({text}::double) < {_EXACT_BELOW["DOUBLE"]} then {number} else {_INEXACT} end
-        when regexp_full_match({text}, '[0-9](\\.[0-9]+)?[eE]\\+[0-9]+') then {_INEXACT}
-    end"""
-    plain = f"case when {_is_uuid(text)} then lower({text}) else {text} end"
-    return [f"coalesce({spelled}, {NO_NUMBER})", f"coalesce({plain}, '')"]
+    return statement(
+        "id_number", text=as_text(sql, type_name), inexact=inexact, mark=INEXACT, exact_below=_EXACT_BELOW["DOUBLE"]
+    )
+
+
+def id_text(sql: str, type_name: str) -> str:
+    """SQL for the one text that all spellings of an id share."""
+    return f"coalesce(({id_number(sql, type_name)})::varchar, {_plain(sql, type_name)})"
+
+
+def _plain(sql: str, type_name: str) -> str:
+    text = as_text(sql, type_name)
+    return f"case when {_is_uuid(text)} then lower({text}) else {text} end"
 
 
 def _is_uuid(text: str) -> str:
@@ -45,7 +53,7 @@ def _is_uuid(text: str) -> str:
 def keys_of(parts: list[Any]) -> Keys:
     """The keys for the Arrow arrays of `id_outputs`."""
     numbers = to_numpy(parts[0])
-    if len(parts) > 1 and (numbers == _INEXACT).any():
+    if len(parts) > 1 and (numbers == INEXACT).any():
         raise InexactIdError
     keys = number_keys(numbers)
     if len(parts) == 1 or (numbers != NO_NUMBER).all():
@@ -69,7 +77,7 @@ class Ids:
         """SQL for the unit of each row of a file. Without a `unit`, each row is one."""
         if not query.plan.unit:
             return [f"{NO_NUMBER}::bigint", f"{literal(query.name + ':')} || {ROW}"]
-        return self.spellings(*query._untyped(query.plan.unit))
+        return self.spellings(*query.stored(query.plan.unit))
 
     def spellings(self, sql: str, type_name: str) -> list[str]:
         """`id_outputs`, and then the other texts that format 1 may have hashed for that id."""

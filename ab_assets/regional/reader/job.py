@@ -1,11 +1,8 @@
 """Reading files into facts. A file that cannot be read gives an error that is safe to show, and stops no other."""
 
-import csv
-import re
-import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,18 +13,19 @@ from ab_assets.errors import InputError
 from ab_assets.regional.keys import Keys
 from ab_assets.regional.reader.batches import HugeValueError, UndatedRowError, batches
 from ab_assets.regional.reader.connection import Allowance, Connection, sandbox
+from ab_assets.regional.reader.derived import TableFiles
+from ab_assets.regional.reader.faults import UNREADABLE, unreadable
 from ab_assets.regional.reader.file_views import file_view
-from ab_assets.regional.reader.formats import ROW, OpenFile, open_file
 from ab_assets.regional.reader.ids import Ids, InexactIdError
+from ab_assets.regional.reader.open_files import ROW
 from ab_assets.regional.reader.plan import WHOLE_ROW, Column, TablePlan
 from ab_assets.regional.reader.query import TIME, FileQuery, names_in
 from ab_assets.regional.reader.sql import identifier
+from ab_assets.regional.reader.table_lookups import TableLookups
+from ab_assets.regional.reader.times import not_a_time
 from ab_assets.regional.store.arrays import StoreWriteError
 from ab_assets.regional.store.catalog import Chunk, Part
 from ab_assets.regional.store.facts import Facts
-
-_ENCODING = "Save it as UTF-8, or set `encoding` on the table to utf-16 or latin-1."
-UNREADABLE = (duckdb.Error, OSError, EOFError, UnicodeError, csv.Error, zlib.error)
 
 
 @dataclass(frozen=True)
@@ -41,6 +39,7 @@ class ReadJob:
     allowance: Allowance
     ids: Ids
     forgotten: Keys
+    lookups: TableLookups = field(default_factory=TableLookups)
 
 
 class Read(NamedTuple):
@@ -62,22 +61,7 @@ def _read_file(job: ReadJob, database: Connection) -> Read | InputError:
     except InputError as error:
         return InputError(str(error))
     except UNREADABLE as error:
-        return InputError(unreadable(job.path, error))
-
-
-def unreadable(path: Path, error: Exception) -> str:
-    """DuckDB's errors quote values and whole lines, so only a line number is taken from them."""
-    line = re.search(r"CSV Error on Line: (\d+)", str(error))
-    place = f"{path}, line {line[1]}" if line else str(path)
-    if isinstance(error, UnicodeError) or re.search(r"Invalid unicode|not \S+ encoded", str(error)):
-        return f"{place} is not in the expected encoding. {_ENCODING}"
-    if isinstance(error, duckdb.OutOfMemoryException):
-        return f"{place} needs more memory than `memory` allows. Raise it, or split the file."
-    if isinstance(error, OSError) and error.strerror:
-        return f"{place} cannot be read or stored: {error.strerror}."
-    if line:
-        return f"{place}: this row is too long or cannot be parsed. Mend or remove it."
-    return f"{place} is damaged, still being copied, or not what its extension says. Copy it again."
+        return InputError(str(unreadable(job.path, error)))
 
 
 def _read(job: ReadJob, database: Connection) -> Read:
@@ -86,7 +70,7 @@ def _read(job: ReadJob, database: Connection) -> Read:
     names: dict[str, list[str]] = {}
     for column in plan.columns:
         try:
-            names[column.id] = _names(column)
+            names[column.id] = names_in(column)
         except InputError as error:
             faults[column.id] = str(error)
     if plan.table.where:
@@ -96,15 +80,16 @@ def _read(job: ReadJob, database: Connection) -> Read:
             raise InputError(f"{plan.key}.where: {error}") from None
     wanted = {fold(name) for group in (plan.structure, *names.values()) for name in group}
     part = Part(job.name, job.content, plan.meaning, plan.options, columns=[column.id for column in plan.columns])
+    part.definitions = dict(plan.definitions)
+    files = TableFiles(plan.table, plan.key, plan.timezone, job.lookups.usable())
     with database.cursor() as connection:
-        file = open_file(connection, job.path, plan.table, None if WHOLE_ROW in plan.columns else wanted)
+        file = files.open(connection, job.path, job.name, wanted, whole=WHOLE_ROW in plan.columns)
         if not file.header:
             return Read(part, [])
         query = FileQuery(connection, file, plan, job.content)
         _refuse_junk_last_line(query)
         chunks, columns = _take_what_works(job, query, faults)
-        absent = {key: [name for name in used if fold(name) not in file.types] for key, used in names.items()}
-        absent = {key: missing for key, missing in absent.items() if missing}
+        absent = {key: lacking for key, used in names.items() if (lacking := file.lacks(used))}
         if "where" in absent and not chunks and file.first_row(connection, "true") is not None:
             name = absent["where"][0]
             raise InputError(
@@ -116,11 +101,8 @@ def _read(job: ReadJob, database: Connection) -> Read:
             chunks += _take(job, query, [column for column in columns if column.kind == "key"], job.facts, failing)
         part.columns, part.faults, part.absent = [column.id for column in columns], faults, absent
         part.header, (part.view, part.types) = file.sure_header, file_view(query, columns, job.ids)
+        part.looked_up = job.lookups.version(plan, chunks)
         return Read(part, chunks)
-
-
-def _names(column: Column) -> list[str]:
-    return [] if column == WHOLE_ROW else [column.expression] if column.kind == "key" else names_in(column)
 
 
 def _take_what_works(job: ReadJob, query: FileQuery, faults: dict[str, str]) -> tuple[list[Chunk], list[Column]]:
@@ -150,23 +132,20 @@ def _fault(job: ReadJob, query: FileQuery, column: Column | None) -> str | None:
             "Mend the file, or guard a division with nullif(divisor, 0)."
         )
     except (duckdb.Error, OSError) as error:
-        of_users_sql = column or (job.plan.table.where and not _is_bad_format(query, error))
-        if isinstance(error, duckdb.OutOfMemoryException) or not of_users_sql:
-            return _table_fault(query, error)
-        if column:
-            return query.explain(column, error)
-        return f"{job.plan.key}.where: {query.explain(Column('passes', job.plan.table.where or ''), error)}"
+        return _explain(query, column, error)
     return None
 
 
-def _is_bad_format(query: FileQuery, error: Exception) -> bool:
-    return "format specifier" in str(error) and query.plan.table.time_format is not None
-
-
-def _table_fault(query: FileQuery, error: Exception) -> str:
-    if _is_bad_format(query, error):
-        return f'`{query.plan.key}.time_format` is not a strptime format. Write one such as "%d/%m/%Y %H:%M".'
-    return unreadable(query.file.path, error)
+def _explain(query: FileQuery, column: Column | None, error: Exception) -> str:
+    plan = query.plan
+    if "format specifier" in str(error) and plan.table.time_format and not column:
+        return f'`{plan.key}.time_format` is not a strptime format. Write one such as "%d/%m/%Y %H:%M".'
+    if not isinstance(error, duckdb.OutOfMemoryException):
+        if said := query.explain(column):
+            return said
+        if plan.table.where:
+            return f"{plan.key}.where: {query.explain(Column('passes', plan.table.where))}"
+    return str(unreadable(query.file.path, error))
 
 
 def _take(
@@ -190,20 +169,16 @@ def _take(
                 "Export the ids as text or whole numbers."
             ) from None
     row = query.connection.sql(query.select([f"min({ROW}) filter ({TIME} is null)"])).fetchall()[0][0]
-    table = job.plan.table
-    raise InputError(
-        f"{query.file.place(row)}: column `{table.time}` is empty or is not a time. "
-        f"Mend or remove that line, or {'correct' if table.time_format else 'set'} `time_format` on the table."
-    )
+    raise not_a_time(query.connection, query.file, job.plan.table.time or "", row, job.plan.timezone)
 
 
 def _refuse_junk_last_line(query: FileQuery) -> None:
     """In a table without times, nothing else would tell a padded footer from an assignment."""
-    file: OpenFile = query.file
+    file = query.file
     if query.time or not query.plan.variant or not file.delimiter:
         return
     last = f"{ROW} = (select max({ROW}) from {file.rows})"
-    others = [name for name in file.types if name != fold(file.header[0])]
+    others = [name for name in map(fold, file.header[1:]) if name in file.types]
     empty = " and ".join(f"{identifier(name)} is null" for name in others)
     row = file.first_row(query.connection, f"{last} and {empty}") if fold(query.plan.variant) in others else None
     if row is not None:

@@ -1,27 +1,38 @@
 """A file that has been opened as a relation of named columns."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import count, islice
 from pathlib import Path
 
-from ab_assets.config.tables import TableConfig
+from ab_assets.config.tables import FilesConfig
 from ab_assets.config.values import fold
-from ab_assets.errors import did_you_mean
+from ab_assets.errors import InputError, did_you_mean
 from ab_assets.regional.files import format_of
 from ab_assets.regional.reader.connection import Connection
 from ab_assets.regional.reader.faults import FileError
-from ab_assets.regional.reader.sql import aliased, literals, trimmed
+from ab_assets.regional.reader.sql import aliased, identifier, literals, trimmed
 from ab_assets.regional.reader.text_lines import records, text_lines
 
 ROW = '"#row"'
 
 
 @dataclass(frozen=True)
+class Typed:
+    """A column as users' SQL sees it."""
+
+    sql: str
+    not_a_number: FileError | None = None  # why this column cannot be used as one
+    unreadable: bool = False  # it reads two ways, so SQL must not use it at all
+    guessed: str | None = None  # "number" or "json", where that is what its text was taken for
+    decimal: str | None = None  # the decimal mark of such numbers, where they have one
+
+
+@dataclass(frozen=True)
 class OpenFile:
     path: Path
-    table: TableConfig
+    table: FilesConfig
     header: list[str]  # the names of the file's own columns, as it spells them
     types: dict[str, str]  # of the opened columns, by folded name
     rows: str  # a relation of the opened columns, under their folded names, and ROW
@@ -29,21 +40,46 @@ class OpenFile:
     untyped: frozenset[str] = field(default_factory=frozenset)  # columns of text whose values decide their type
     delimiter: str | None = None
     header_line: int = 0
+    settled: Mapping[str, Typed] = field(default_factory=dict)  # columns of text that got their type in a lookup
+    faults: Mapping[str, InputError] = field(default_factory=dict)  # why a named or looked-up column cannot be had
+    lacking: Mapping[str, list[str]] = field(default_factory=dict)  # what a named column uses and the file lacks
+    hollow: frozenset[str] = field(default_factory=frozenset)  # named columns for which it lacks all that they use
 
     @property
     def is_text(self) -> bool:
         return format_of(self.path) != "parquet"
 
+    @property
+    def relations(self) -> tuple[str, str]:
+        return self.rows, self.lasting_rows
+
+    def has(self, name: str) -> bool:
+        """Whether the column with that folded name is open. Raises the fault of one that could not be."""
+        if name in self.faults:
+            raise self.faults[name]
+        return name in self.types
+
+    def lacks(self, names: Iterable[str]) -> list[str]:
+        """The columns that those names stand for and that the file does not have."""
+        had = {*self.types, *self.faults}
+        return [each for name in names for each in self.lacking.get(fold(name), [name] * (fold(name) not in had))]
+
     def with_columns(
         self, columns: Mapping[str, str], types: Mapping[str, str], untyped: Collection[str] = ()
     ) -> "OpenFile":
-        """The file with more columns, each given as SQL over those that it has."""
+        """The file with more columns, each given as SQL over those that it has. One may take another's place."""
         if not columns:
             return self
-        rows, lasting = (f"(select {aliased(columns, '*')} from {each})" for each in (self.rows, self.lasting_rows))
-        return replace(
-            self, types={**self.types, **types}, rows=rows, lasting_rows=lasting, untyped=self.untyped.union(untyped)
-        )
+        replaced = ", ".join(identifier(name) for name in columns if name in self.types)
+        outputs = aliased(columns, f"* exclude ({replaced})" if replaced else "*")
+        rows, lasting = (f"(select {outputs} from {each})" for each in self.relations)
+        untyped = self.untyped.difference(columns).union(untyped)
+        return replace(self, types={**self.types, **types}, rows=rows, lasting_rows=lasting, untyped=untyped)
+
+    def with_alias(self, name: str, other: str) -> "OpenFile":
+        """The file with a second name for one of its columns."""
+        file = self.with_columns({name: identifier(other)}, {name: self.types[other]}, [name] * (other in self.untyped))
+        return replace(file, settled={**self.settled, name: self.settled[other]}) if other in self.settled else file
 
     def lines(self) -> Iterator[int]:
         """The line of each row, as an editor would number it."""
@@ -101,7 +137,7 @@ def places_of(path: Path, header: list[str], wanted: Collection[str] | None) -> 
     return places
 
 
-def cleaned(cell: str, table: TableConfig) -> str:
+def cleaned(cell: str, table: FilesConfig) -> str:
     """A cell of text without its padding, and NULL where it is blank or one of the table's `nulls`."""
     cell = trimmed(cell)
     return f"case when not contains({literals(table.nulls)}, {cell}) then {cell} end" if table.nulls else cell

@@ -7,13 +7,13 @@ from typing import Any
 
 from duckdb.sqltypes import DuckDBPyType
 
-from ab_assets.config.tables import TableConfig
+from ab_assets.config.tables import FilesConfig
 from ab_assets.regional.reader.connection import Connection, path_literal
 from ab_assets.regional.reader.open_files import ROW, OpenFile, places_of
 from ab_assets.regional.reader.sql import aliased, identifier, literal
 
 
-def open_parquet(connection: Connection, path: Path, table: TableConfig, wanted: Collection[str] | None) -> OpenFile:
+def open_parquet(connection: Connection, path: Path, table: FilesConfig, wanted: Collection[str] | None) -> OpenFile:
     def scan(options: str = "") -> str:
         # Left to itself, DuckDB lets a folder such as `ts=2026-03-01`, even above the workspace, overwrite a column,
         # and concludes from a column's least and greatest values that it has no NaN.

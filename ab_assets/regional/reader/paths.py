@@ -1,13 +1,13 @@
 """Dotted paths such as `context.page.url`, opened as columns of their own. They enter structs, maps and JSON."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from duckdb.sqltypes import DuckDBPyType
 
 from ab_assets.config.values import fold
-from ab_assets.regional.reader.connection import Connection, temporary_table
+from ab_assets.regional.reader.connection import Connection
 from ab_assets.regional.reader.open_files import OpenFile, cleaned
 from ab_assets.regional.reader.sql import identifier, json_pointer, literal
 
@@ -77,10 +77,8 @@ def with_paths(connection: Connection, file: OpenFile, wanted: Iterable[str]) ->
     """The file with a column for each of the wanted paths that it has."""
     paths = Paths(connection, file)
     found = {path: value for path in sorted(wanted) if path not in file.types and (value := paths.find(path))}
-    file = file.with_columns(
+    return file.with_columns(
         {path: cleaned(value.sql, file.table) if value.untyped else value.sql for path, value in found.items()},
         {path: value.type_name for path, value in found.items()},
         [path for path, value in found.items() if value.untyped],
     )
-    # Else the JSON would be parsed again by each query that learns a type.
-    return replace(file, rows=temporary_table(connection, f"from {file.rows}")) if found and file.is_text else file

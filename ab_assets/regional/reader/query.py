@@ -10,18 +10,20 @@ from ab_assets.errors import InputError
 from ab_assets.regional.keys import NO_NUMBER
 from ab_assets.regional.reader.connection import Connection
 from ab_assets.regional.reader.expressions import parse
+from ab_assets.regional.reader.faults import binding_error
 from ab_assets.regional.reader.open_files import ROW, OpenFile
 from ab_assets.regional.reader.plan import Column, TablePlan
 from ab_assets.regional.reader.scope import Scope
-from ab_assets.regional.reader.sql import INTEGERS, as_text, identifier, literal, statement
+from ab_assets.regional.reader.sql import INTEGERS, TRIMMED, as_text, identifier, statement, trimmed
 from ab_assets.regional.reader.times import instant_sql
 
 TIME = '"#time"'
 
 
 def names_in(column: Column) -> list[str]:
-    if column.kind == "label":
-        return [column.expression]
+    """The columns and dotted paths that a column of the facts is made from."""
+    if column.kind in ("label", "key", "row"):
+        return [column.expression] * (column.kind != "row")
     return [name for text in (column.expression, column.where) if text for name in parse(text).columns]
 
 
@@ -36,19 +38,36 @@ def identity_outputs(sql: str, type_name: str) -> list[str]:
 
 
 class FileQuery:
+    """Builds the SQL for one open file. `name` tells its rows from other files' where the table has no `unit`."""
+
     def __init__(self, connection: Connection, file: OpenFile, plan: TablePlan, name: str) -> None:
         self.connection, self.file, self.plan, self.name = connection, file, plan, name
         self._raw: dict[str, str] = {}
-        for column in plan.structure:
-            if fold(column) not in file.types:
-                hint = file.column_hint(column)
-                raise InputError(f"{file.path} has no column `{column}`, which `{plan.key}` names.{hint}")
+        if (time := fold(plan.table.time or "")) and (not file.has(time) or time in file.hollow):
+            self._require(plan.structure)
         self.time = instant_sql(connection, file, plan.timezone) if plan.table.time else None
         self._scope = Scope(connection, file, plan.timezone, self.time)
         self.types = self._scope.types
         self.filter = self._scope.bind(plan.table.where) if plan.table.where else "true"
+        # In a log of all kinds of events, a day without assignments may have no trace of their columns.
+        if file.lacks(plan.structure) and (not plan.table.where or self._has_rows()):
+            self._require(plan.structure)
+
+    def _require(self, names: list[str]) -> None:
+        """A named column may do without some of the columns that it is made from, as `coalesce` does, but not all."""
+        for name in names:
+            if not self.file.has(fold(name)) or fold(name) in self.file.hollow:
+                lacking = self.file.lacks([name])[0]
+                hint = self.file.column_hint(lacking)
+                raise InputError(f"{self.file.path} has no column `{lacking}`, which `{self.plan.key}` names.{hint}")
+
+    def _has_rows(self) -> bool:
+        """Whether any row passes `where`. Without the columns of that, there is no telling."""
+        is_unknown = self.file.lacks(names_in(Column("passes", self.plan.table.where or "")))
+        return bool(is_unknown or self.connection.sql(self.select(["1"])).limit(1).fetchall())
 
     def select(self, outputs: Iterable[str], rows: str | None = None) -> str:
+        """A query for those outputs of the rows that pass the filter. `rows` stands in for the file's relation."""
         columns = [f"{kind.sql} as {identifier(name)}" for name, kind in self.types.items()]
         columns += [f"{sql} as {alias}" for alias, sql in self._raw.items()]
         columns += [f"{self.time or 'null'} as {TIME}", "null" if rows else ROW]
@@ -57,32 +76,18 @@ class FileQuery:
             "rows", columns=", ".join(columns), rows=rows or self.file.rows, outputs=outputs, filter=self.filter
         )
 
-    def view(self) -> str:
-        """The file's part of the raw table: the columns in use, under the config's names."""
-        shown = {name: identifier(name) for name in self.types}
-        shown |= {name: self.text(name) for name in self.file.types if name not in shown}
-        if self.plan.unit:
-            shown[fold(self.plan.unit)] = self.text(self.plan.unit)
-        if self.plan.table.time:
-            shown[fold(self.plan.table.time)] = f"make_timestamptz({TIME})"
-        return self.select((f"{sql} as {identifier(name)}" for name, sql in shown.items()), self.file.lasting_rows)
-
-    def unit_outputs(self) -> list[str]:
-        if self.plan.unit:
-            return identity_outputs(*self._untyped(self.plan.unit))
-        return identity_outputs(f"({literal(self.name + ':')} || {ROW})", "VARCHAR")
-
     def text(self, name: str) -> str:
-        return as_text(*self._untyped(name))
+        """The SQL for a column as text."""
+        return as_text(*self.stored(name))
 
     def outputs(self, column: Column) -> list[str]:
-        """None of them is ever NULL, so that they pass to NumPy without a copy."""
+        """The SQL for a column of the facts. No output is ever NULL, so that it passes to NumPy without a copy."""
         if column.kind == "label":
             return [f"coalesce({self.text(column.expression)}, '')"]
         passes = self._scope.bind(column.where) if column.where else "true"
         parsed = parse(column.expression)
         if column.kind == "identity" and parsed.is_column:
-            return identity_outputs(*self._untyped(parsed.columns[0]))
+            return identity_outputs(*self.stored(parsed.columns[0]))
         value = self._scope.bind(column.expression)
         if column.kind == "passes":
             return [f"coalesce({value}::boolean, false)::utinyint"]
@@ -93,21 +98,33 @@ class FileQuery:
             is_float = str(self.connection.sql(self.select([value])).types[0]) in ("DOUBLE", "FLOAT")
             value = f"case when {f'not isnan({value})' if is_float else f'{value} is not null'} then 1.0::double end"
         elif parsed.is_column and self.file.types.get(parsed.uses[0].name) == "DOUBLE":
-            value = self._untyped(parsed.uses[0].name)[0]  # quicker: its NaN need not become NULL and then NaN again
+            value = self.stored(parsed.uses[0].name)[0]  # quicker: its NaN need not become NULL and then NaN again
         return [f"case when {passes} then coalesce({value}::double, 'nan') else 0 end"]
 
-    def _untyped(self, name: str) -> tuple[str, str]:
-        """The column as the file has it, and its type there: in a CSV, 007 is not 7."""
+    def stored(self, name: str) -> tuple[str, str]:
+        """The column as the file has it, and its type there: in a CSV, 007 is not 7. Text comes trimmed."""
         name = fold(name)
-        if name not in self.file.types:
-            return "null::varchar", "VARCHAR"
+        if not self.file.has(name):
+            return "null::varchar", TRIMMED
         alias = identifier(f"#{name}")
+        if self.file.types[name] == "VARCHAR":
+            self._raw[alias] = identifier(name) if name in self.file.untyped else trimmed(identifier(name))
+            return alias, TRIMMED
         self._raw[alias] = identifier(name)
         return alias, self.file.types[name]
 
-    def explain(self, column: Column, error: Exception) -> str:
-        """Why its SQL failed. Only errors from before any row is read may be quoted: the others quote rows."""
-        kinds = [self.types[name] for name in map(fold, names_in(column)) if name in self.types]
+    def explain(self, column: Column | None) -> str | None:
+        """Why the SQL of a column failed, or else that of the named columns in the table's own keys, if it did.
+
+        Only errors from before any row is read may be quoted: the others quote rows.
+        """
+        used = names_in(column) if column else self.plan.structure
+        if named := self._failing_named_column(used):
+            place = f"{self.plan.key}.columns.{named}"
+            return f"{place}: the SQL failed on the value of some row of {self.file.path}. Mend it."
+        if not column:
+            return None
+        kinds = [self.types[name] for name in map(fold, used) if name in self.types]
         has_text = any(kind.not_a_number for kind in kinds)
         mend = "Mend it, or list text columns under the table's `text`."
         if any(kind.guessed == "json" for kind in kinds):
@@ -121,11 +138,20 @@ class FileQuery:
             return f"{self.file.path}: the SQL does not fit its columns: {said} {mend}"
         return f"{self.file.path}: the SQL `{column.expression}` failed on the value of some row. {mend}"
 
+    def _failing_named_column(self, used: list[str]) -> str | None:
+        for name in self.plan.table.columns:
+            if fold(name) in map(fold, used) and fold(name) in self.file.types:
+                try:
+                    self.connection.sql(f"select max(hash({identifier(fold(name))})) from {self.file.rows}").fetchall()
+                except duckdb.Error:
+                    return name
+        return None
+
     def _binding_error(self, column: Column) -> str:
         try:
-            self.connection.sql(self.select([*self.unit_outputs(), *self.outputs(column)]))
+            self.connection.sql(self.select([TIME, *self.outputs(column)]))
         except duckdb.Error as error:
-            return " ".join(re.split(r"\nLINE |\n\s*Candidate", str(error))[0].split())
+            return binding_error(error)
         return ""
 
     def _likeliest(self, column: Column) -> str:

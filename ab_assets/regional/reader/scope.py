@@ -3,11 +3,11 @@
 from dataclasses import dataclass, field
 
 from ab_assets.config.values import fold
-from ab_assets.regional.reader.column_types import Typed, as_list, typed
+from ab_assets.regional.reader.column_types import as_list, typed
 from ab_assets.regional.reader.connection import Connection
 from ab_assets.regional.reader.expressions import TextComparison, Use, parse
 from ab_assets.regional.reader.faults import FileError
-from ab_assets.regional.reader.open_files import OpenFile
+from ab_assets.regional.reader.open_files import OpenFile, Typed
 from ab_assets.regional.reader.sql import identifier, literal
 
 
@@ -36,8 +36,8 @@ class Scope:
             return self.types[use.alias]
         if use.fields is not None:
             kind = self._typed(Use(use.name))
-            if kind.guessed == "json":
-                kind = Typed(as_list(self.connection, self.file, kind.sql, use.fields))
+            if self.file.types.get(use.name, "JSON") in ("VARCHAR", "JSON"):
+                kind = Typed(as_list(self.connection, self.file, f"({kind.sql})::json", use.fields))
         elif self.time and use.name == fold(self.file.table.time or ""):
             kind = Typed(f"make_timestamptz({self.time})")
         else:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ab_assets.config.tables import TableConfig
+from ab_assets.config.tables import FilesConfig
 from ab_assets.config.values import fold
 from ab_assets.errors import InputError
 from ab_assets.regional.reader.column_types import typed
@@ -27,7 +27,7 @@ class SmallTable:
 @contextmanager
 def opened(path: Path, names: Collection[str] | None, **options: object) -> Iterator[tuple[Connection, OpenFile]]:
     """Opens a file with those keys of a table, for work whose errors go to the person who named it."""
-    table = TableConfig.model_validate({"files": "*", **options})
+    table = FilesConfig.model_validate({"files": "*", **options})
     if not path.is_file():
         raise InputError(f"There is no file {path}. Check its name.")
     try:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import duckdb
 
-from ab_assets.config.tables import TableConfig
+from ab_assets.config.tables import FilesConfig
 from ab_assets.config.values import fold
 from ab_assets.regional.reader.connection import Connection, path_literal, temporary_table
 from ab_assets.regional.reader.csv_layout import Header, find_header, refuse_bad_records, refuse_stray_returns
@@ -22,7 +22,7 @@ class _MisreadTitleError(FileError):
     pass
 
 
-def open_csv(connection: Connection, path: Path, table: TableConfig, wanted: Collection[str] | None) -> OpenFile:
+def open_csv(connection: Connection, path: Path, table: FilesConfig, wanted: Collection[str] | None) -> OpenFile:
     header = find_header(path, table, wanted or ())
     cells = [f"c{place}" for place in range(len(header.cells))]
     columns = {name: cells[place] for name, place in places_of(path, header.names, wanted).items()}
@@ -59,7 +59,7 @@ def _starts_with(connection: Connection, scan: str, header: Header) -> bool:
     return found == [cell.strip(' "').split() for cell in header.cells]
 
 
-def open_json(connection: Connection, path: Path, table: TableConfig, wanted: Collection[str] | None) -> OpenFile:
+def open_json(connection: Connection, path: Path, table: FilesConfig, wanted: Collection[str] | None) -> OpenFile:
     scan = statement("json_scan", **_decoding(path, table))
     found = connection.sql(f"select distinct unnest(json_keys(line)) from {scan} where json_valid(line) order by 1")
     header = [key for (key,) in found.fetchall()]
@@ -78,13 +78,13 @@ def open_json(connection: Connection, path: Path, table: TableConfig, wanted: Co
     return file
 
 
-def _decoding(path: Path, table: TableConfig) -> dict[str, str]:
+def _decoding(path: Path, table: FilesConfig) -> dict[str, str]:
     compression = "gzip" if is_gzip(path) else "none"
     return {"path": path_literal(path), "encoding": literal(table.encoding), "compression": literal(compression)}
 
 
 def _load_cells(
-    connection: Connection, table: TableConfig, columns: dict[str, str], scan: str, *more: str
+    connection: Connection, table: FilesConfig, columns: dict[str, str], scan: str, *more: str
 ) -> tuple[str, str]:
     """Parses the file once, since its columns' types must be learnt before its rows can be used."""
     cells = {name: cleaned(cell, table) for name, cell in columns.items()}

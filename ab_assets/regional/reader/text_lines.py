@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import TextIO
 
-from ab_assets.config.tables import TableConfig
+from ab_assets.config.tables import FilesConfig
 from ab_assets.regional.reader.faults import FileError
 
 LONGEST_LINE = 2_000_000  # DuckDB's own limit
@@ -23,7 +23,7 @@ def is_gzip(path: Path) -> bool:
 
 
 @contextmanager
-def text_lines(path: Path, table: TableConfig) -> Iterator[Iterator[str]]:
+def text_lines(path: Path, table: FilesConfig) -> Iterator[Iterator[str]]:
     """Each line with its ending. One that is too long is refused before it is in memory."""
     encoding = "utf-8-sig" if table.encoding == "utf-8" else table.encoding
     with (
@@ -47,7 +47,7 @@ def records(lines: Iterable[str], delimiter: str, *, strict: bool = False) -> It
     return ((reader.line_num, cells) for cells in reader)
 
 
-def verify_text(path: Path, table: TableConfig) -> None:
+def verify_text(path: Path, table: FilesConfig) -> None:
     """Refuses what DuckDB would pass over in silence: a gzip file with a wrong CRC, and a line that is too long."""
     with gzip.open(path) if is_gzip(path) else path.open("rb") as content:
         blocks = iter(partial(content.read, _BLOCK), b"")

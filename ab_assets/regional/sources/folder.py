@@ -14,7 +14,7 @@ from pathlib import Path
 import xxhash
 
 from ab_assets.config.layout import SCHEMA_FILE
-from ab_assets.config.tables import TableConfig
+from ab_assets.config.tables import FilesConfig
 from ab_assets.errors import InputError
 from ab_assets.fingerprints import fingerprint
 from ab_assets.regional.files import format_of
@@ -29,7 +29,7 @@ class DataFolder:
     folder: Path
     own: tuple[Path, ...]  # folders that ab-assets writes, which `files` never match inside
 
-    def files(self, table: TableConfig) -> dict[str, SourceFile]:
+    def files(self, table: FilesConfig) -> dict[str, SourceFile]:
         found = {name: file for pattern in table.files for name, file in self.matching(pattern).items()}
         return dict(sorted(found.items()))
 
@@ -81,7 +81,7 @@ class DataFolder:
     def has_files(self) -> bool:
         return any(not path.name.startswith(".") and path.name != "lost+found" for path in self.folder.iterdir())
 
-    def unclaimed(self, tables: Iterable[TableConfig]) -> str | None:
+    def unclaimed(self, tables: Iterable[FilesConfig]) -> str | None:
         """One data file that no table's patterns match."""
         claimed = {name for table in tables for name in self.files(table)}
         names = (name for depth in ("*", "*/*", "*/*/*") for name in sorted(self.matching(depth)))

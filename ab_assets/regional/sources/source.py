@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from ab_assets.config.tables import TableConfig
+from ab_assets.config.tables import FilesConfig
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class SourceFile:
 
 
 class Source(Protocol):
-    def files(self, table: TableConfig) -> dict[str, SourceFile]:
+    def files(self, table: FilesConfig) -> dict[str, SourceFile]:
         """All of a table's files, by name. A listing that may be partial raises `InputError`."""
 
     def checksum(self, file: SourceFile) -> str:

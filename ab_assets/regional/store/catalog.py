@@ -64,6 +64,8 @@ class Part:
     header: list[str] = field(default_factory=list)
     view: str | None = None  # SQL for its rows, with `FILE` in place of the file
     types: dict[str, str] = field(default_factory=dict)  # of the view's columns
+    definitions: dict[str, str] = field(default_factory=dict)  # of `TablePlan`
+    looked_up: str = ""  # a fingerprint of the lookups' rows that it can have matched
 
     @property
     def is_format_1(self) -> bool:
@@ -123,6 +125,7 @@ class TableRecord:
     files: dict[str, FileRecord] = field(default_factory=dict)  # by name inside the source
     days: dict[str, Day] = field(default_factory=dict)
     judged: str = ""  # like a day's, for all days at once
+    lookups: dict[str, str] = field(default_factory=dict)  # the SQL of each, by the name that its parts' views use
 
 
 @dataclass

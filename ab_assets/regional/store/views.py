@@ -9,7 +9,7 @@ from ab_assets.config.values import fold
 from ab_assets.regional.files import format_of
 from ab_assets.regional.reader.connection import Connection, path_literal
 from ab_assets.regional.reader.plan import Column, TablePlan
-from ab_assets.regional.reader.sql import identifier, literal, literals
+from ab_assets.regional.reader.sql import identifier, literal, literals, union
 from ab_assets.regional.store import archive
 from ab_assets.regional.store.catalog import FILE, UNDATED, Catalog, Part
 from ab_assets.regional.store.facts import KEYS, TIME
@@ -24,7 +24,8 @@ def table_view(connection: Connection, plan: TablePlan, catalog: Catalog, folder
     parts = {name: part for name, part in catalog.parts_of(record).items() if not record.files[name].failure}
     files = _file_views(parts, folder)
     kept = [name for name, day in record.days.items() if day.kept]
-    selects = [_from_files(plan, _union(files), kept)] if files else []
+    lookups = ", ".join(f"{identifier(name)} as ({sql})" for name, sql in record.lookups.items())
+    selects = [f"{'with ' * bool(lookups)}{lookups} {_from_files(plan, union(files), kept)}"] if files else []
     own = dict.fromkeys(name for part in parts.values() for name in part.types)
     had = [{*part.columns} for part in parts.values() if part.view]
 
@@ -48,7 +49,7 @@ def table_view(connection: Connection, plan: TablePlan, catalog: Catalog, folder
         if all(column.id in columns for columns in had) and fold(_name(column)) not in map(fold, shown):
             shown[_name(column)] = identifier(f"#{column.id}")
     shown |= {KEYS: _KEYS} if plan.unit and KEYS not in shown else {}
-    return f"select {', '.join(f'{sql} as {identifier(name)}' for name, sql in shown.items())} from {_union(selects)}"
+    return f"select {', '.join(f'{sql} as {identifier(name)}' for name, sql in shown.items())} from {union(selects)}"
 
 
 def _file_views(parts: Mapping[str, Part], folder: Path) -> list[str]:
@@ -90,11 +91,3 @@ def _name(column: Column) -> str:
     expression = column.expression.strip('"') if column.expression.count('"') == 2 else column.expression
     opening = {"present": "count ", "identity": "distinct ", "key": "key "}.get(column.kind, "")
     return opening + expression + (f" where {column.where}" if column.where else "")
-
-
-def _union(selects: list[str]) -> str:
-    """Balanced, since DuckDB limits how deep a query nests."""
-    if len(selects) == 1:
-        return f"({selects[0]})"
-    middle = len(selects) // 2
-    return f"({_union(selects[:middle])} union all by name {_union(selects[middle:])})"
