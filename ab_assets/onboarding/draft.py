@@ -13,6 +13,7 @@ from ab_assets.onboarding.draft_days import Days, days_of, moment
 from ab_assets.onboarding.draft_tables import DraftTable, draft_tables
 from ab_assets.onboarding.events import MIN_UNITS
 from ab_assets.onboarding.file_sets import data_files, data_folder, file_sets
+from ab_assets.onboarding.names import says_assignment
 from ab_assets.onboarding.proposals import Definition, goals_among
 from ab_assets.onboarding.splits import phases_of
 from ab_assets.onboarding.yaml_text import flow, line
@@ -128,7 +129,8 @@ class Draft:
     @property
     def _own_name(self) -> str:
         name = self.assignments.files.name
-        return "experiment" if not name or name.startswith(("assign", "expos", "event")) else name[: limits.NAME_LENGTH]
+        is_plain = not name or says_assignment(name) or "where" in self.assignments.keys
+        return "experiment" if is_plain else name[: limits.NAME_LENGTH]
 
     @cached_property
     def _days(self) -> dict[str, Days]:

@@ -153,11 +153,10 @@ def measurable(profile: Profile, roles: Roles) -> list[ColumnProfile]:
 
 def segments(profile: Profile, roles: Roles) -> list[ColumnProfile]:
     """Only by name: a column that the treatment can change would make a misleading segment."""
-    return [
-        column
-        for column in profile.columns
-        if column not in roles.taken and 2 <= column.values <= _MOST_SEGMENT_VALUES and names.is_segment(column.name)
-    ][:3]
+    plain = [column for column in profile.columns if column not in roles.taken and column.shape != "other"]
+    return [column for column in plain if 2 <= column.values <= _MOST_SEGMENT_VALUES and names.is_segment(column.name)][
+        :3
+    ]
 
 
 def named(profile: Profile, name: str) -> ColumnProfile:

@@ -125,3 +125,33 @@ def test_a_host_checks_only_its_own_region(folder, monkeypatch):
     monkeypatch.setenv("AB_ASSETS_REGION", "eu")
     findings = Workspace(folder).check()
     assert (findings.ok, findings.files) == (True, {"eu": 2})
+
+
+def test_a_message_id_that_repeats_is_proposed_as_the_key(folder):
+    rows = "".join(f"zq{n % 30},2026-03-01 10:{n:02},5,zqm{n % 30}\n" for n in range(36))
+    (folder / "eu/orders/1.csv").write_text("user_id,at,amount,message_id\n" + rows)
+    (note,) = Workspace(folder).check().notes
+    assert all(part in note for part in ("line 7: sources.orders", "6 of 36 rows", "set `key: message_id`"))
+    edit(folder / "ab.yaml", "*.csv,", "*.csv, key: message_id,")
+    assert Workspace(folder).check().notes == []
+
+
+@pytest.mark.parametrize(
+    ("guardrail", "regions", "cause"),
+    [
+        ("{kind: mean, source: orders, sum: amount, window: 8d}", "[eu]", "no unit's `window` closes"),
+        ("{kind: mean, source: orders, sum: amount, window: 7d}", "[eu]", None),
+        ("{kind: percentile, at: 90, source: orders, each: amount}", "[eu, jp]", "`summaries` of `jp` cannot supply"),
+        ("{kind: mean, source: orders, count: amount}", "[eu, jp]", "`summaries` of `jp` do not supply"),
+    ],
+)
+def test_a_guardrail_that_can_never_be_clear_is_named_beforehand(folder, guardrail, regions, cause):
+    edit(folder / "ab.yaml", "experiments:\n", f"  load: {guardrail}\nexperiments:\n")
+    edit(folder / "ab.yaml", "segments: [platform]", f"end: 2026-03-07\n    guardrails: [load]\n    regions: {regions}")
+    notes = [note for note in Workspace(folder).check().notes if "`load` can never be clear" in note]
+    assert [cause in note for note in notes] == [True] * bool(cause)
+
+
+def test_a_mistake_that_stops_only_one_experiment_is_a_problem_too(folder):
+    edit(folder / "ab.yaml", "experiments:\n", "experiments:\n  other: {start: 2026-03-01, varients: {a: 1, b: 1}}\n")
+    assert "Did you mean `variants`?" in "\n".join(Workspace(folder).check().problems)

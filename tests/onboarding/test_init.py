@@ -7,24 +7,14 @@ import jsonschema
 import numpy as np
 import pandas as pd
 import pytest
-from kit.workspaces import cli, result, run, write_config, write_table
+from drafts import drafted
+from kit.workspaces import cli, result, run, write_table
 from ruamel.yaml import YAML
 
-from ab_assets import Workspace
 from ab_assets.errors import InputError
-from ab_assets.onboarding.draft import draft
 
 NUMBERS = np.arange(60)
 USERS = pd.DataFrame({"userId": [f"zq{n}" for n in NUMBERS], "Group": np.where(NUMBERS % 2, "Control", "a new")})
-
-
-def drafted(folder, *paths, unit=None, variant=None):
-    """The draft's config, once it has passed `check`."""
-    text = draft([folder / path for path in paths], folder, unit, variant, "utf-8").text
-    assert "zq" not in text.replace(str(folder.parent), "")
-    workspace = Workspace(write_config(folder, text))
-    assert workspace.check().problems == []
-    return workspace.host().config
 
 
 def test_the_command_writes_a_draft_and_its_schema_and_never_overwrites(tmp_path):
