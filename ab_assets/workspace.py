@@ -87,7 +87,12 @@ class Workspace:
         standing = standing_of(Merge(host), experiment) if scope == GLOBAL else None
         if wanted and (scorecard := Scorecard.open(store, wanted, standing)):
             return scorecard
-        stored = f"There are {days[0]} to {days[-1]}." if days else "Run `ab-assets run`, and see `ab-assets status`."
+        waits = " ".join(wait.text for wait in standing.waits if wait.kind != "pending") if standing else ""
+        stored = (
+            f"There are {days[0]} to {days[-1]}."
+            if days
+            else waits or "Run `ab-assets run`, and see `ab-assets status`."
+        )
         raise NotReadyError(f"`{experiment}` has no {scope} scorecard{f' for {day}' if day else ''} yet. {stored}")
 
     def status(self) -> Status:

@@ -142,6 +142,8 @@ class DataRegion(Region):
             patterns = " or ".join(absent.table.files)
             waiting = f"{self.name}: waiting for `{absent.key}`: no file in {self.data} matches {patterns} yet."
             state.waiting = None if state.problems else waiting
+        elif (assignments := inputs.tables[ASSIGNMENTS]).is_empty and not declared:
+            state.waiting = f"{self.name}: waiting for `assignments`: {min(assignments.record.files)} has no rows."
         elif not timed:
             state.through = experiment.spec.start
         else:

@@ -102,6 +102,12 @@ class Table:
         return bool(self.record.files or self.record.days)
 
     @property
+    def is_empty(self) -> bool:
+        """Whether it has files that were read whole, and they hold no row."""
+        files = self.record.files.values()
+        return bool(files) and not self.record.days and all(file.part and not file.failure for file in files)
+
+    @property
     def has_stored_days(self) -> bool:
         """Whether some of its rows count that its files may lack."""
         return any(day.kept for day in self.record.days.values())

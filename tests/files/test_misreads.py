@@ -9,8 +9,10 @@ from datetime import datetime
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from kit.workspaces import write_config
+from kit.workspaces import run, write_config
 from saved_files import CLEAN, EXPECTED, config, refusal, save, values
+
+from ab_assets.errors import NotReadyError
 
 NAN = float("nan")
 
@@ -110,3 +112,13 @@ def test_a_100_mb_line_is_refused_in_little_memory(tmp_path, name, before):
     (tmp_path / name).unlink()
     assert f"{name}, line {before + 1} is longer than 2 MB" in said
     assert int(said.partition("VmHWM:")[2].split()[0]) < 300_000
+
+
+@pytest.mark.parametrize("time", ["at", None])
+def test_a_file_with_only_a_header_is_said_to_have_no_rows(tmp_path, caplog, time):
+    save(tmp_path, CLEAN.splitlines()[0])
+    caplog.set_level("INFO")
+    workspace = run(write_config(tmp_path, config(time=time)))
+    assert "users.csv has no rows" in caplog.text
+    with pytest.raises(NotReadyError, match=r"users\.csv has no rows"):
+        workspace.scorecard("test")
