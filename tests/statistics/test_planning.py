@@ -1,14 +1,15 @@
 """`plan` before an experiment, and `effect` while it runs."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
-from kit.workspaces import run
+from kit.workspaces import cli, run
 from scipy import stats
 from small_trials import MEAN, SPEND, arms, day, orders_of, with_z, write_trial
 
-from ab_assets import InputError
-from ab_assets.planning.plans import plan
+from ab_assets import InputError, plan
 
 SINGLE_LOOK = (stats.norm.isf(0.025) + stats.norm.ppf(0.8)) ** 2
 
@@ -53,6 +54,15 @@ def test_daily_looks_cost_a_twentieth_and_save_a_quarter():
 def test_a_plan_that_cannot_be_made_says_why(given, message):
     with pytest.raises(InputError, match=message):
         plan(0.1, **given)
+
+
+def test_the_command_needs_no_workspace_and_does_not_guess_what_a_bare_number_means(tmp_path):
+    given = "plan", "--rate", "10%", "--split", "80/20", "--days", "7"
+    printed = json.loads(cli(tmp_path, *given, "--effect", "10%", "--format", "json").stdout)
+    assert printed == plan(0.1, rate=0.1, split=[80, 20], days=7).to_dict()
+    (planned,) = (line for line in cli(tmp_path, *given, "--effect", "0.1").stdout.splitlines() if "← planned" in line)
+    assert planned.split()[:3] == ["7", f"{printed['units']:,}", "80%"]
+    assert "10% or 1000%" in cli(tmp_path, *given, "--effect", "10", status=2).stderr
 
 
 def entering(users, days):
