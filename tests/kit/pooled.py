@@ -34,6 +34,8 @@ class Pooled:
         rows = rows[rows.user_id.isin(self.units.index)]
         onsets = self.units.assigned_at if since < 0 else self.units.entry
         age = (rows[TIMES[table]] - onsets.reindex(rows.user_id).to_numpy()) / DAY
+        if table == "assignments":  # the first counts as of the entry
+            age = age.mask(rows.assigned_at == self.units.assigned_at.reindex(rows.user_id).to_numpy(), 0)
         return rows[(age >= since) & (age < (np.inf if until is None else until))]
 
     def per_unit(self, rows, column, how, closes=0):

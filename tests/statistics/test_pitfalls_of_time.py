@@ -64,6 +64,14 @@ def test_a_trigger_or_step_that_has_only_a_date_may_follow_anything_of_that_day(
     assert (card["units"], result(card, "spend")["control"]["value"]) == ({"a": 1, "b": 1}, 1)
 
 
+@pytest.mark.parametrize("entered", [day(1), day(1).date()], ids=["times", "dates"])
+def test_the_outcomes_in_an_assignments_own_row_count_once_the_unit_has_met_the_trigger(tmp_path, entered):
+    users = arms(a=[1, 2, 4, 8], b=[16]).assign(entered=entered, region="eu")
+    orders = orders_of((0, day(1), 1), (1, day(1.2), 1), (2, day(3), 1), (4, day(2), 1))
+    found = result(trial(tmp_path, users, orders, complete=3, trigger={"source": "orders"}), "x")
+    assert [found[arm]["value"] for arm in ("control", "treatment")] == pytest.approx([7 / 3, 16])
+
+
 def test_days_follow_the_time_zone_through_a_clock_change_on_any_machine(tmp_path):
     """Berlin's 29 March has 23 hours, and ends at 22:00 UTC."""
     times = {"28 22:59": 1, "28 23:30": 2, "29 21:59": 4, "29 22:00": 8}

@@ -15,7 +15,7 @@ from ab_assets.config.calendar import ONE_DAY, days_from
 from ab_assets.config.models import ASSIGNMENTS
 from ab_assets.documents import DamagedError, Document
 from ab_assets.metrics.experiment import Experiment
-from ab_assets.metrics.measures import Measure
+from ab_assets.metrics.measures import AT_ASSIGNMENT, Measure, Span
 from ab_assets.metrics.summary import add_counts
 from ab_assets.regional.store import arrays
 from ab_assets.regional.store.facts import BlockPlace
@@ -161,15 +161,39 @@ class _Shard:
         if not measures:
             return
         entered = self.entries_by_key < self.calendar.end_of(day)
+        if self.experiment.trigger and self.experiment.trigger.table != ASSIGNMENTS:
+            self._add_first_assignments(day, measures)
         self._add(day, day, measures, entered, self.units.entries)
         if undated := [measure for measure in measures if None in self.job.blocks[measure.table]]:
             new = entered & (self.entries_by_key >= self.calendar.start_of(day))
             self._add(None, day, undated, new, self.units.entries)
 
+    def _add_first_assignments(self, today: date, measures: list[Measure]) -> None:
+        """A first assignment's row may hold the unit's outcomes, so it counts as of the entry that it precedes."""
+        measures = [
+            own for own in measures if own in self.accumulators and own.table == ASSIGNMENTS and own.span[0] == 0
+        ]
+        if not measures:
+            return
+        entries, assignments, numbers = self.units.entries, self.units.assignments, self.units.numbers
+        new = (entries.days == today.toordinal()) & (assignments.instants < entries.instants)
+        for ordinal in np.unique(assignments.days[new]).tolist():
+            day = date.fromordinal(ordinal)
+            if day < today or not any(place.dates_only for place in self.job.blocks[ASSIGNMENTS].get(day, ())):
+                self._add(
+                    day, today, measures, (new & (assignments.days == ordinal))[numbers], assignments, AT_ASSIGNMENT
+                )
+
     def _add(
-        self, dated: date | None, today: date, measures: list[Measure], chosen: NDArray[np.bool_], onsets: Onsets
+        self,
+        dated: date | None,
+        today: date,
+        measures: list[Measure],
+        chosen: NDArray[np.bool_],
+        onsets: Onsets,
+        span: Span | None = None,
     ) -> None:
-        """Adds the chosen units' rows that bear one date, or none."""
+        """Adds the chosen units' rows that bear one date, or none. `span` takes the place of the measures' own."""
         tables = dict.fromkeys(measure.table for measure in measures if dated in self.job.blocks[measure.table])
         if not tables:
             return
@@ -182,7 +206,7 @@ class _Shard:
                     if measure in self.counts:
                         self.counts[measure].add(rows, today)
                     else:
-                        self.accumulators[measure].add(rows, measure)
+                        self.accumulators[measure].add(rows, measure.over(span) if span else measure)
         for accumulator in self.accumulators.values():
             accumulator.end_day()
 
