@@ -24,6 +24,7 @@ from ab_assets.scorecard.store import ScorecardStore
 if TYPE_CHECKING:
     import dagster
 
+    from ab_assets.documents import Document
     from ab_assets.onboarding.findings import Findings
     from ab_assets.pipeline.sides import Sides
     from ab_assets.report.status import Status
@@ -168,6 +169,20 @@ class Workspace:
 
         days = (parse_day(first) if first else None, parse_day(last) if last else None)
         return accept(self.host(), region, Acceptance(table, *days, keep, store, dry_run))
+
+    def keygen(self, region: str, *, rotate: bool = False) -> str:
+        """The region's public key. Its private key is made in its store if there is none, or with `rotate`."""
+        from ab_assets.regional.audit import keygen
+        from ab_assets.regional.regions import open_local_region
+
+        return keygen(open_local_region(self.host(), region), rotate=rotate)
+
+    def audit(self, region: str) -> Document:
+        """What has left the region, when, and under which floors: what `audit --format json` prints."""
+        from ab_assets.regional.audit import audit
+        from ab_assets.regional.regions import open_local_region
+
+        return audit(open_local_region(self.host(), region))
 
 
 def build_definitions(path: PathLike | None = None) -> dagster.Definitions:

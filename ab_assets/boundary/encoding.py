@@ -1,40 +1,31 @@
-"""A parcel as two JSON files: statistics, which stay, and distributions, which expire. See docs/parcels.md."""
+"""Writing and reading a parcel's two files: statistics in JSON, and distributions in Parquet. See docs/parcels.md."""
 
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
 from datetime import date
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from ab_assets import documents
-from ab_assets.boundary.parcel import Cells, Matches, MetricTally, Parcel, Stratum, Tally
+from ab_assets.boundary.distribution_table import (
+    Distributions,
+    Place,
+    read_format_1,
+    read_table,
+    write_table,
+)
+from ab_assets.boundary.parcel import Cells, Matches, MetricTally, Parcel, Stratum, Tails, Tally
+from ab_assets.boundary.parcel_files import ParcelFiles, distributions_named_in
 from ab_assets.documents import Document
 from ab_assets.errors import InputError
 from ab_assets.fingerprints import checksum
 from ab_assets.metrics.experiment import Experiment
 from ab_assets.metrics.metric import Metric
 from ab_assets.metrics.summary import Summary, Totals
-from ab_assets.stats.batches import BatchCounts
-from ab_assets.stats.buckets import to_buckets, to_values
-from ab_assets.stats.frequencies import Frequencies
+from ab_assets.stats.batches import BATCH_COUNTS, BatchCounts
 from ab_assets.stats.moments import Moments
 
-_RANK_SUMS = ("rows", "odd_ranks", "unit_rows")
-_BATCH_COUNTS = ("successes", "failures", "trials")
 _COUNTS = ("mixed_units", "unknown_variants", "left_out", "homeless")
-
-
-@dataclass(frozen=True)
-class ParcelFiles:
-    statistics: bytes
-    distributions: bytes | None
-
-    @property
-    def id(self) -> str:
-        """The statistics hold the checksum of the distributions, so this vouches for both."""
-        return checksum(self.statistics)
 
 
 def encode(parcel: Parcel, experiment: Experiment) -> ParcelFiles:
@@ -48,14 +39,16 @@ def encode(parcel: Parcel, experiment: Experiment) -> ParcelFiles:
         return ParcelFiles(documents.encode(head), None)
     tally = parcel.tally
     metrics = dict(sorted(tally.metrics.items()))
-    held = {
-        key: [list(map(_distributions, arms)) for cells in metric.strata.values() for arms in cells.values()]
-        for key, metric in metrics.items()
-    }
-    held = {key: cells for key, cells in held.items() if any(map(any, cells))}
-    distributions = documents.encode({"metrics": held}) if held else None
+    distributions = write_table(
+        {
+            Place(key, cell, number): arm
+            for key, metric in metrics.items()
+            for cell, arms in enumerate(arms for cells in metric.strata.values() for arms in cells.values())
+            for number, arm in enumerate(arms)
+        }
+    )
     body = {
-        **{key: getattr(tally, key) for key in ("units", *_COUNTS, "tables", "strata", "matches")},
+        **{key: getattr(tally, key) for key in ("units", *_COUNTS, "tables", "strata", "matches", "lookups")},
         "kept_back": parcel.kept_back,
         "metrics": {key: _statistics(experiment.summarised[key].name, metric) for key, metric in metrics.items()},
         "omitted": parcel.omitted,
@@ -71,7 +64,7 @@ def _statistics(name: str, metric: MetricTally) -> Document:
         for stratum, cells in metric.strata.items()
         for segment, arms in cells.items()
     ]
-    return {"name": name, "values": metric.values, "partial": metric.partial, "cells": cells}
+    return {"name": name, "values": metric.values, "partial": metric.partial, "folded": metric.folded, "cells": cells}
 
 
 def _moments(arm: Summary) -> Document:
@@ -81,23 +74,7 @@ def _moments(arm: Summary) -> Document:
     return written | {"dummies": arm.dummies} if arm.dummies else written
 
 
-def _distributions(arm: Summary) -> Document:
-    held: Document = {}
-    if arm.distribution:
-        sums = dict(zip(_RANK_SUMS, np.ascontiguousarray(arm.distribution.counts.T), strict=True))
-        held |= {"values": to_values(arm.distribution.values), **sums}
-    if arm.unit_batches:
-        held |= {name: vars(getattr(arm.unit_batches, name)) for name in _BATCH_COUNTS}
-    if arm.named_batches is not None:
-        held["batches"] = arm.named_batches
-    return held
-
-
-def distributions_checksum(statistics: bytes, path: Path) -> str | None:
-    return documents.decode(statistics, path).get("distributions")
-
-
-def decode(files: ParcelFiles, experiment: Experiment, path: Path) -> Parcel:
+def decode(files: ParcelFiles, experiment: Experiment, path: Path | str) -> Parcel:
     """Keeps the metrics that `experiment` has. Another system may have written the files, so their shape is checked."""
     try:
         return _parcel(files, experiment, path)
@@ -105,20 +82,22 @@ def decode(files: ParcelFiles, experiment: Experiment, path: Path) -> Parcel:
         raise InputError(f"{path} does not follow the parcel format ({error!r}). Write it again.") from None
 
 
-def _parcel(files: ParcelFiles, experiment: Experiment, path: Path) -> Parcel:
+def _parcel(files: ParcelFiles, experiment: Experiment, path: Path | str) -> Parcel:
     body = documents.decode(files.statistics, path)
     head = (body["region"], body["experiment"], date.fromisoformat(body["day"]), body["definition"])
     if body["withheld"]:
         return Parcel(*head, None, body["sample_ratio_holds"])
     if body["variants"] != experiment.variants or len(body["units"]) != len(experiment.variants):
         raise ValueError("its variants are not the experiment's")
-    held = documents.decode(files.distributions, path)["metrics"] if files.distributions else {}
+    read = read_format_1 if distributions_named_in(files.statistics)[1] == 1 else read_table
+    held = read(files.distributions) if files.distributions else {}
     units, strata = tuple(map(int, body["units"])), _strata(body, experiment)
     metrics = {
         key: MetricTally(
-            _cells(experiment, metric, written["cells"], held.get(key), strata),
+            _cells(experiment, metric, written["cells"], held, strata),
             _totals(written.get("values", {})),
             bool(written.get("partial")),
+            Tails(*(limit and float(limit) for limit in written.get("folded", ()))),
         )
         for key, metric in experiment.summarised.items()
         if (written := body["metrics"].get(key))
@@ -130,8 +109,8 @@ def _parcel(files: ParcelFiles, experiment: Experiment, path: Path) -> Parcel:
         source: Matches(_totals(own["days"]), own["foreign_ids"] and int(own["foreign_ids"]))
         for source, own in body.get("matches", {}).items()
     }
-    tables = _totals(body.get("tables", {}))
-    tally = Tally(units, tables=tables, metrics=metrics, strata=strata, matches=matches, **counts)
+    tables, lookups = (_totals(body.get(key, {})) for key in ("tables", "lookups"))
+    tally = Tally(units, tables=tables, metrics=metrics, strata=strata, matches=matches, lookups=lookups, **counts)
     kept_back = tuple(_stratum(key, experiment) for key in body.get("kept_back", ()))
     holds = body.get("sample_ratio_holds", True)
     return Parcel(*head, tally, holds, body.get("omitted", {}), body.get("segmented", False), kept_back)
@@ -168,21 +147,23 @@ def _cells(
     experiment: Experiment,
     metric: Metric,
     written: list[Document],
-    held: list[list[Document]] | None,
+    held: Mapping[Place, Distributions],
     strata: Collection[int],
 ) -> dict[int, Cells]:
     by_stratum: dict[int, Cells] = {}
     for place, cell in enumerate(written):
         stratum = int(cell["stratum"]) if len(strata) > 1 else min(strata)
-        arms = zip(cell["arms"], held[place] if held else [{}] * len(cell["arms"]), experiment.variants, strict=True)
-        summaries = [_summary(metric, arm, extra) for arm, extra, _ in arms]
+        summaries = [
+            _summary(metric, arm, held.get(Place(metric.fingerprint, place, number)) or Distributions())
+            for number, arm in zip(range(len(experiment.variants)), cell["arms"], strict=True)
+        ]
         by_stratum.setdefault(stratum, {})[cell["segment"] and tuple(cell["segment"])] = summaries
     if not by_stratum or not all(None in cells and stratum in strata for stratum, cells in by_stratum.items()):
         raise ValueError(f"`{metric.name}` has no cell for all units, or one of an unlisted stratum")
     return by_stratum
 
 
-def _summary(metric: Metric, arm: Document, held: Document) -> Summary:
+def _summary(metric: Metric, arm: Document, held: Distributions) -> Summary:
     dummies = tuple((str(column), str(value)) for column, value in arm.get("dummies", ()))
     size = metric.moment_count + len(dummies)
     means = np.array(arm.get("means", []), float).reshape(size)
@@ -192,17 +173,7 @@ def _summary(metric: Metric, arm: Document, held: Document) -> Summary:
     )
     if moments.count < 0 or not np.isfinite(means.sum() + moments.comoments.sum()):
         raise ValueError(f"`{metric.name}` has a negative count or a number that is not finite")
-    distribution = None
-    if metric.has_distribution:
-        buckets = to_buckets(np.fromiter(held["values"], float))
-        distribution = _frequencies(buckets, np.stack([np.fromiter(held[name], np.int64) for name in _RANK_SUMS]).T)
-    counts = [_frequencies(**held[name]) for name in _BATCH_COUNTS if name in held]
-    named = _totals(held["batches"]) if "batches" in held else None
-    return Summary(moments, distribution, BatchCounts(*counts) if counts else None, named, dummies)
-
-
-def _frequencies(values: Any, counts: Any) -> Frequencies:
-    frequencies = Frequencies(np.asarray(values, np.int64), np.asarray(counts, np.int64))
-    if len(values) != len(counts) or (np.diff(frequencies.values) <= 0).any():
-        raise ValueError("a distribution's values must ascend, with four significant digits and one count each")
-    return frequencies
+    if metric.has_distribution != bool(held.values):
+        raise ValueError(f"`{metric.name}` lacks its distribution, or has one that it should not")
+    counts = BatchCounts(*(held.unit_batches[name] for name in BATCH_COUNTS)) if held.unit_batches else None
+    return Summary(moments, held.values, counts, held.named_batches, dummies)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from datetime import date
 from functools import cached_property, reduce
 from operator import add
-from typing import Literal, TypeVar
+from typing import Literal, NamedTuple, TypeVar
 
 from ab_assets.metrics.summary import Key, Summary, Totals, add_counts, add_totals
 from ab_assets.stats.sample_ratio import Counts
@@ -34,6 +34,17 @@ def _add_cells(left: Cells, right: Cells) -> Cells:
     return _united(left, right, add_arms)
 
 
+class Tails(NamedTuple):
+    """The values to which a region brought in its most extreme units. None where that changed nothing."""
+
+    low: float | None = None
+    high: float | None = None
+
+    def hold(self, value: float) -> bool:
+        """Whether folding can have changed a figure that has this value."""
+        return (self.low is not None and value <= self.low) or (self.high is not None and value >= self.high)
+
+
 @dataclass(frozen=True)
 class MetricTally:
     """One metric's summaries."""
@@ -41,6 +52,7 @@ class MetricTally:
     strata: dict[int, Cells]
     values: Totals[str] = field(default_factory=dict)  # for each measure: rows counted, and NULLs among them
     partial: bool = False  # a stratum in which too few units have finished the window stays in the region
+    folded: Tails = field(default_factory=Tails)  # of one region, so a sum has none
 
     @cached_property
     def cells(self) -> Cells:
@@ -103,6 +115,7 @@ class Tally:
     left_out: int = 0  # the mixed units that have no first variant
     homeless: int = 0  # units whose `home` names no region, so that none enrols them
     matches: dict[str, Matches] = field(default_factory=dict)  # by source
+    lookups: Totals[str] = field(default_factory=dict)  # for "table.lookup": rows, and rows without a match
 
     @property
     def assigned(self) -> Counts:
@@ -119,6 +132,7 @@ class Tally:
             left_out=self.left_out + other.left_out,
             homeless=self.homeless + other.homeless,
             matches=_united(self.matches, other.matches, add),
+            lookups=add_totals(self.lookups, other.lookups),
         )
 
 

@@ -9,6 +9,7 @@ import sys
 import typer
 
 from ab_assets.cli.accept import accept
+from ab_assets.cli.boundary import audit, keygen
 from ab_assets.cli.first_steps import check, demo, init, schema
 from ab_assets.cli.fit import fit
 from ab_assets.cli.options import ConfigOption
@@ -38,6 +39,8 @@ for command in (
     show,
     decide,
     export,
+    keygen,
+    audit,
     verify,
     fit,
     accept,

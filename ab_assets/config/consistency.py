@@ -1,5 +1,6 @@
 """Rules that hold between keys of `ab.yaml`."""
 
+import re
 from collections.abc import Iterator
 from itertools import permutations
 from pathlib import Path
@@ -35,6 +36,8 @@ def _regions(config: Config) -> Iterator[Problem]:
 
 
 def _folders(config: Config, layout: Layout) -> Iterator[Problem]:
+    if config.exchange_is_url and not re.fullmatch(r"s3://[\w.-]+(/[^/?#]+)*/?", config.exchange):
+        yield ("exchange",), "write a folder, or s3://bucket/prefix. Endpoint and keys go in the AWS_* variables."
     names = [name for name, region in config.regions.items() if region.data]
     data = {name: layout.data(name).resolve() for name in names}
     stores = {name: layout.store(name).resolve() for name in names}

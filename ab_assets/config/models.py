@@ -34,10 +34,13 @@ class Config(Section):
     unit: Name | None = Field(None, description="The id column. Default: each assignment row is a unit.")
     timezone: Zone = Field("UTC", description="Where days begin, and the zone of times without an offset.")
     min_units: int = Field(5, ge=1, description="The smallest group whose statistics may leave a region.")
+    min_segment_units: int = Field(
+        50, ge=1, description="The units that a segment needs in every arm to leave a region."
+    )
     hold: Duration = Field(timedelta(days=7), description="How long merged distributions stay in the exchange.")
     retention: Duration | None = Field(None, description="How long files keep a day's rows. Older days are archived.")
     tolerance: Share = Field(0.01, description="The share of a day's rows that may go or repeat unasked.")
-    exchange: Text = Field(".ab/exchange", description="The only folder that regions and the merge share.")
+    exchange: Text = Field(".ab/exchange", description="All that regions and the merge share: a folder, or s3://….")
     notify: Texts = Field((), max_length=limits.NOTIFY_URLS, description="Apprise URLs that get alerts. Default: none.")
     shards: Shards = Field("auto", description="Into how many disjoint sets a region's units are split.")
     memory: Memory = Field(3 * 10**9, description="The memory that a region's work aims to stay within.")
@@ -58,6 +61,10 @@ class Config(Section):
     @property
     def tables(self) -> dict[str, TableConfig]:
         return {ASSIGNMENTS: self.assignments, **self.sources} if self.assignments else {}
+
+    @property
+    def exchange_is_url(self) -> bool:
+        return "://" in self.exchange
 
     @property
     def reads_rows(self) -> bool:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from datetime import timedelta
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from ab_assets.config.section import Section
 from ab_assets.config.values import (
@@ -13,6 +14,12 @@ from ab_assets.config.values import (
     Text,
     Word,
 )
+
+
+def _public_key(text: str) -> str:
+    if not re.fullmatch(r"MCowBQYDK2VwAyEA[A-Za-z0-9+/]{43}=", text):  # Ed25519, as DER in Base64
+        raise ValueError("write the whole line that `ab-assets keygen` prints, which starts with MCowBQYDK2Vw")
+    return text
 
 
 class SparkConfig(Section):
@@ -27,3 +34,6 @@ class RegionConfig(Section):
     engine: Annotated[Literal["duckdb", "spark"], Word] = Field("duckdb", description="What runs the region's jobs.")
     spark: SparkConfig | None = Field(None, description="For `engine: spark`. Default: a local session.")
     summaries: Text | None = Field(None, description="In place of `data`: a CSV of statistics from another system.")
+    public_key: Annotated[Text, AfterValidator(_public_key)] | None = Field(
+        None, description="From `keygen`. The merge then refuses what this region did not sign."
+    )

@@ -39,7 +39,7 @@ class Covariates:
         """`per_unit` has an array for each of the metric's measures that is not an outcome, over all units."""
         histories = metric.histories(per_unit)
         self._numbers = np.empty((metric.moment_count - len(metric.outcomes()), len(traits.days)))
-        rows = iter(self._numbers)
+        self._history_rows, rows = 3 * len(histories), iter(self._numbers)
         for history in histories:
             next(rows)[:] = history
             np.copysign(np.log1p(np.abs(history)), history, out=next(rows))
@@ -77,8 +77,20 @@ class Covariates:
             np.concatenate([first.residuals, own.residuals]),
             np.block([[first.comoments, cross], [cross.T, own.comoments]]),
         )
-        summary = replace(plain, moments=moments, dummies=tuple(self.dummies) if categories else ())
-        return summary.with_dummies([dummy for dummy, units in summary.dummy_units.items() if units])
+        nonzero = [measure != 0 for measure in (*metric.values(outcomes), *numbers[: self._history_rows : 3])]
+        if not isinstance(group, slice):
+            return replace(plain, moments=moments, nonzero=tuple(int(each.sum()) for each in nonzero))
+        counts = [
+            tuple(row)
+            for column in categories
+            for places in [column.places[group]]
+            for row in np.transpose(
+                [np.bincount(places[units], minlength=len(column.texts)) for units in (slice(None), *nonzero)]
+            ).tolist()
+        ]
+        present = {dummy: own for dummy, own in zip(self.dummies, counts, strict=True) if own[0]}
+        summary = replace(plain, moments=moments, dummies=tuple(self.dummies), dummy_nonzero=present)
+        return summary.with_dummies(list(present))
 
     def _of_range(self, group: slice) -> Moments:
         """An arm grows at its end from day to day, so only its new units are summed."""

@@ -37,7 +37,11 @@ class Mean(Averaged):
     def moments_reader(self, arms: Sequence[Summary], whole: Sequence[Summary]) -> Callable[[Summary], Moments]:
         if not isinstance(self.spec.cap, str):
             return super().moments_reader(arms, whole)
+        cap = self.cap_of(whole)
+        return lambda arm: Moments.of_repeated(np.minimum(to_values(arm.ranks.values), cap), arm.ranks.counts[:, 0])
+
+    def cap_of(self, whole: Sequence[Summary]) -> float:
+        """The value of a percentile `cap`, among the non-zero measures of all arms."""
         pooled = sum(whole[1:], whole[0]).ranks
         buckets, counts = pooled.values[pooled.values != 0], pooled.counts[pooled.values != 0, 0]
-        cap = percentile(buckets, counts, float(self.spec.cap[1:])) if len(buckets) else 0.0
-        return lambda arm: Moments.of_repeated(np.minimum(to_values(arm.ranks.values), cap), arm.ranks.counts[:, 0])
+        return percentile(buckets, counts, float(str(self.spec.cap)[1:])) if len(buckets) else 0.0

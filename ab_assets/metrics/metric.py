@@ -104,7 +104,7 @@ class Metric(ABC):
     def batch_counts(self, arm: Summary) -> BatchCounts | None:
         if arm.named_batches is None:
             return arm.unit_batches
-        totals = np.array(list(arm.named_batches.values())).reshape(-1, 3)
+        totals = np.array([own[:3] for own in arm.named_batches.values()]).reshape(-1, 3)
         return BatchCounts.of(totals[:, 1], totals[:, 2])
 
     @cached_property
@@ -202,6 +202,8 @@ def _written(value: object) -> str:
 
 
 def name_batches(successes: Floats, trials: Floats, batches: Labels) -> dict[str, tuple[int, ...]]:
-    totals = [np.bincount(batches.places, weights, len(batches.texts)) for weights in (None, successes, trials)]
+    """Each batch's units, successes and trials, then its units with a success and with a trial."""
+    counted = None, successes, trials, successes != 0, trials != 0
+    totals = [np.bincount(batches.places, weights, len(batches.texts)) for weights in counted]
     used = np.flatnonzero(totals[0]).tolist()
     return {batches.texts[place] or "": tuple(int(total[place]) for total in totals) for place in used}

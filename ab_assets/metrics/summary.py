@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 import numpy as np
@@ -26,17 +26,15 @@ class Summary:
     unit_batches: BatchCounts | None = None
     named_batches: Totals[str] | None = None  # units, successes and trials for each day or column value
     dummies: tuple[Dummy, ...] = ()  # what the last measures of the moments are, in ascending order
+    # These stay in the region, which decides by them what may leave. So do any totals of a batch past its third.
+    nonzero: tuple[int, ...] = ()  # in a segment: for each measure, the units with a value other than 0
+    dummy_nonzero: Totals[Dummy] = field(default_factory=dict)  # each dummy's units, then the same counts of them
 
     @property
     def ranks(self) -> Frequencies:
         """The distribution, for the kinds that always have one."""
         assert self.distribution is not None
         return self.distribution
-
-    @property
-    def dummy_units(self) -> dict[Dummy, int]:
-        shares = self.moments.means[len(self.moments.means) - len(self.dummies) :]
-        return {dummy: round(share * self.moments.count) for dummy, share in zip(self.dummies, shares, strict=True)}
 
     def with_dummies(self, dummies: Sequence[Dummy], renamed: Mapping[Dummy, Dummy] | None = None) -> Summary:
         """The same units under other dummies. Its own keep their names unless `renamed`, and add up where they meet."""
@@ -60,6 +58,8 @@ class Summary:
             self.unit_batches and other.unit_batches and self.unit_batches + other.unit_batches,
             None if named[0] is None or named[1] is None else add_totals(named[0], named[1]),
             dummies,
+            add_counts(self.nonzero, other.nonzero),
+            add_totals(self.dummy_nonzero, other.dummy_nonzero),
         )
 
 

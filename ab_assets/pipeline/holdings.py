@@ -46,7 +46,7 @@ def holding_of(sides: Sides, name: str, *, look: bool = False) -> Holding:
     except (InputError, OSError) as error:
         problems, notices = [str(error)], []
     host = sides.host
-    manifest = sides.merge.manifests[name] if sides.merge else read_manifest(Exchange(host.layout.exchange), name, 0)
+    manifest = sides.merge.manifests[name] if sides.merge else read_manifest(Exchange.of(host.layout), name, 0)
     return _from_manifest(host, name, manifest, problems, notices)
 
 

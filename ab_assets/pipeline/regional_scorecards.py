@@ -43,7 +43,7 @@ def _score_days(region: Region, name: str, due: list[date]) -> None:
     previous = store.last_published(max((day for day in versions if day < due[0]), default=date.min))
     with store.rewriting(due) as index:
         for day in due:
-            card = regional_scorecard(experiment, outbox.get(day), history.before(day))
+            card = regional_scorecard(experiment, region.parcel(name, day), history.before(day))
             parcel = {region.name: (outbox.records[day].id, region.arrivals.get(str(day)))}
             stored = {"scorecard": card.to_dict(), "sources": sources_of(experiment, day, parcel)}
             previous = stored | {"revision": revision(stored, store.last_published(day), previous)}

@@ -96,9 +96,7 @@ def _experiment(host: Host, name: str, merged: list[date], holdings: dict[str, H
 
 def _receipted(host: Host, name: str, holdings: dict[str, Holding]) -> ExperimentStatus:
     """A region's host knows of the merge only what it says in the exchange."""
-    return _experiment(
-        host, name, list(map(date.fromisoformat, Exchange(host.layout.exchange).receipts(name))), holdings
-    )
+    return _experiment(host, name, list(map(date.fromisoformat, Exchange.of(host.layout).receipts(name))), holdings)
 
 
 def _merged(merge: Merge, standing: Standing, holdings: dict[str, Holding]) -> ExperimentStatus:

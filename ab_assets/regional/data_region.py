@@ -7,8 +7,6 @@ from datetime import date
 from itertools import count
 from pathlib import Path
 
-from ab_assets.boundary.parcel import Parcel
-from ab_assets.boundary.release import release
 from ab_assets.config import limits
 from ab_assets.config.calendar import now
 from ab_assets.config.models import ASSIGNMENTS
@@ -112,7 +110,7 @@ class DataRegion(Region):
     def _state(
         self, experiment: Experiment, problems: dict[str, list[str]], timed: dict[str, Steadiness]
     ) -> ExperimentState:
-        inputs, state = self.inputs[experiment.name], ExperimentState(Outbox(self.store, experiment))
+        inputs, state = self.inputs[experiment.name], ExperimentState(Outbox(self.store, experiment, self.rules.floors))
         of_tables = [problem for table in experiment.tables for problem in problems[table]]
         state.problems = list(dict.fromkeys(of_tables or inputs.stops(self.name)))
         try:
@@ -217,21 +215,16 @@ class DataRegion(Region):
         state.outbox.failure = None
         if isinstance(outcome.error, DamagedFactsError | StoreWriteError):
             raise outcome.error
-        if outcome.error:
-            state.outbox.failure = state.versions[state.stale[-1]], str(outcome.error)
-            state.problems.append(str(outcome.error))
-        for day, tally in outcome.tallies.items():
-            parcel = release(experiment, self.name, day, tally)
-            if parcel.tally and (spared := experiment.summarised.keys() - tally.metrics.keys()):
-                parcel = _with_metrics_of(state.outbox.get(day), spared, parcel)
-            state.outbox.put(parcel, state.versions[day], self._metric_versions(request.inputs, day))
+        error = outcome.error
+        try:
+            for day, tally in outcome.tallies.items():
+                versions = self._metric_versions(request.inputs, day)
+                state.outbox.put_tally(self.name, day, tally, state.versions[day], versions)
+        except InputError as refusal:
+            error = refusal
+        if error:
+            state.outbox.failure = state.versions[state.stale[-1]], str(error)
+            state.problems.append(str(error))
         state.outbox.save()
         if request.checkpoints:
             request.checkpoints.sweep(request.shards)
-
-
-def _with_metrics_of(old: Parcel, keys: set[str], new: Parcel) -> Parcel:
-    assert old.tally and new.tally  # the same units, so neither is withheld
-    metrics = new.tally.metrics | {key: old.tally.metrics[key] for key in keys & old.tally.metrics.keys()}
-    omitted = new.omitted | {key: old.omitted[key] for key in keys & old.omitted.keys()}
-    return replace(new, tally=replace(new.tally, metrics=metrics), omitted=dict(sorted(omitted.items())))

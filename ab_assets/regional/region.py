@@ -1,22 +1,26 @@
 """What every kind of region does: know which days it has, keep their parcels, and put them in the exchange."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import date
-from pathlib import Path
+from operator import methodcaller
+from typing import TypeVar
 
 from ab_assets import documents
-from ab_assets.atomic import write_bytes
-from ab_assets.boundary.exchange import Exchange, Part, is_merged
+from ab_assets.boundary.exchange import Exchange, Part
+from ab_assets.boundary.parcel import Parcel
 from ab_assets.config.calendar import now
 from ab_assets.documents import Document
-from ab_assets.errors import InputError
-from ab_assets.fingerprints import fingerprint, folder_name
+from ab_assets.fingerprints import fingerprint
 from ab_assets.host import Host
 from ab_assets.locks import locked
+from ab_assets.regional.export_rules import Rules, read_rules
+from ab_assets.regional.exporter import Exporter, read_announced
 from ab_assets.regional.store.outbox import Outbox
+
+_Read = TypeVar("_Read")
 
 
 @dataclass
@@ -60,8 +64,10 @@ class Region(ABC):
         self.config = host.config.regions[name]
         self.experiments = {key: each.in_region(name) for key, each in host.experiments_in(name).items()}
         self.data, self.store = host.layout.data(name), host.layout.store(name)
-        self.exchange = Exchange(host.layout.exchange)
+        self.exchange = Exchange.of(host.layout)
+        self.exporter = Exporter(self.exchange, name, self.store)
         self._known_states: dict[str, ExperimentState] | None = None
+        self._known_rules: Rules | None = None
         self._known_arrivals: dict[str, int] | None = None
 
     @abstractmethod
@@ -98,7 +104,16 @@ class Region(ABC):
     def states(self) -> dict[str, ExperimentState]:
         if self._known_states is None:
             self._known_states = self._states()
+            for name, state in self._known_states.items():
+                state.problems = [*self.rules.problems_of(self.experiments[name]), *state.problems]
         return self._known_states
+
+    @property
+    def rules(self) -> Rules:
+        """What may leave. It is read once with the states, so that parcels are made under the policy that passed."""
+        if self._known_rules is None:
+            self._known_rules = read_rules(self.host.config, self.data if self.config.data else None, self.exporter)
+        return self._known_rules
 
     @property
     def present(self) -> bool:
@@ -115,17 +130,16 @@ class Region(ABC):
         return {}
 
     def _announced(self) -> Document:
-        try:
-            return documents.read(self.exchange.manifest_path(self.name))
-        except InputError:
-            return {}
+        """The manifest in the exchange. One that the region did not sign counts only if the store knows of none."""
+        content = self.exporter.announced()
+        return read_announced(content) if self.exporter.is_own(content) or not self._own_manifest() else {}
 
     def _own_manifest(self) -> Document:
         return documents.read_if_whole(self.store / "manifest.json")
 
     def refresh(self) -> None:
         """Drops all that was read from disk, which another process may have changed."""
-        self._known_states = self._known_arrivals = None
+        self._known_states = self._known_arrivals = self._known_rules = None
 
     @contextmanager
     def working(self) -> Iterator[None]:
@@ -156,27 +170,30 @@ class Region(ABC):
         return max(filter(None, others), default=None)
 
     def compute(self, days: Collection[date], experiments: Collection[str]) -> None:
-        wanted = {name: [day for day in self.sound[name].stale if day in days] for name in self.sound}
-        self._compute({name: stale for name, stale in wanted.items() if stale and name in experiments})
+        for _ in range(2):  # a day that needed a part of a damaged parcel is left for the second round
+            wanted = {name: [day for day in state.stale if day in days] for name, state in self.sound.items()}
+            self._compute({name: stale for name, stale in wanted.items() if stale and name in experiments})
+
+    def _mended(self, name: str, day: date, read: Callable[[Outbox], _Read]) -> _Read:
+        """Reads from an outbox, making that day's parcel again if it is damaged."""
+        try:
+            return read(self.states[name].outbox)
+        except documents.DamagedError:
+            self.compute([day], [name])
+            return read(self.states[name].outbox)
+
+    def parcel(self, name: str, day: date) -> Parcel:
+        return self._mended(name, day, lambda outbox: outbox.get(day))
 
     def unexported(self, name: str, part: Part) -> list[date]:
-        """Statistics always stay in the exchange. Distributions are due there until the merge has had them."""
-        state, receipts = self.states[name], self.exchange.receipts(name)
-        due = []
-        for day in state.current:
-            record = state.outbox.records[day]
-            merged = is_merged(receipts, self.name, day, record.id)
-            if part in record.checksums and not (merged and part == "distributions"):
-                due += [] if self.exchange.intact(self.name, name, day, part, record.checksums[part]) else [day]
-        return due
+        """The days for which the exchange lacks that part of the parcel, and should have it."""
+        return self.exporter.unexported(self.states[name].outbox, self.states[name].current, part)
 
     def export(self, part: Part, days: Collection[date], experiments: Collection[str]) -> None:
         for name in self.sound.keys() & experiments:
-            for day in set(self.unexported(name, part)).intersection(days):
-                content = self.states[name].outbox.content(day, part) or b""
-                if part == "statistics" and "distributions" not in self.states[name].outbox.records[day].checksums:
-                    self.exchange.path(self.name, name, day, "distributions").unlink(missing_ok=True)
-                write_bytes(self.exchange.path(self.name, name, day, part), content, durable=False)
+            due = set(self.unexported(name, part)).intersection(days)
+            contents = {day: self._mended(name, day, methodcaller("content", day, part)) for day in due}
+            self.exporter.send(self.states[name].outbox, contents, part)
         self.publish()
 
     @property
@@ -190,7 +207,12 @@ class Region(ABC):
 
     def _manifest(self, before: Document) -> Document:
         """Which days the region has, and which parcels stand for them. A stopped experiment stays as it was."""
-        listed = {name: entry for name, entry in before.get("experiments", {}).items() if name in self.experiments}
+        # An included file that cannot be read may hold any experiment.
+        unread, known = (
+            any(key[0] == "include" for key in self.host.faults),
+            {*self.experiments, *self.host.faulty_experiments},
+        )
+        listed = {name: entry for name, entry in before.get("experiments", {}).items() if unread or name in known}
         through = self.complete_through
         return {
             "region": self.name,
@@ -205,10 +227,11 @@ class Region(ABC):
 
     def _next_manifest(self) -> tuple[Document, bool]:
         """The manifest as it should be, and whether the store's copy and the exchange's both are."""
-        own, announced = self._own_manifest(), self._announced()
+        own, content = self._own_manifest(), self.exporter.announced()
+        announced = read_announced(content) if self.exporter.is_own(content) else {}
         # A restored store may not know what was announced last.
         manifest = self._manifest(max(own, announced, key=lambda each: each.get("written_at", 0)))
-        return manifest, manifest == own == announced
+        return manifest, manifest == own and self.exporter.sealed(manifest) == content
 
     def unpublished(self) -> str | None:
         """A fingerprint of what `publish` would write or delete, or None if that is nothing."""
@@ -216,7 +239,7 @@ class Region(ABC):
             return None
         manifest, is_published = self._next_manifest()
         listed = manifest["experiments"]
-        if is_published and not self._strays(listed) and not self._expire(listed, dry_run=True):
+        if is_published and not self.exporter.retired_keys() and not self._strays(listed) and not self._expire(listed, dry_run=True):
             return None
         return fingerprint(manifest, is_published)
 
@@ -226,13 +249,15 @@ class Region(ABC):
             return
         for state in self.sound.values():
             state.outbox.keep_only(state.versions)
+        for path in self.exporter.retired_keys():
+            path.unlink()
         manifest, is_published = self._next_manifest()
         if not is_published:  # a repair gets a new time too, since the merge refuses an older one than it has seen
             manifest["written_at"] = max(now(), manifest["written_at"] + 1)
             documents.write(self.store / "manifest.json", manifest)
-            documents.write(self.exchange.manifest_path(self.name), manifest)
-        for path in self._strays(manifest["experiments"]):
-            path.unlink(missing_ok=True)
+            self.exporter.announce(manifest, self.rules.floors)
+        for key in self._strays(manifest["experiments"]):
+            self.exchange.storage.delete(key)
         self._expire(manifest["experiments"], dry_run=False)
 
     def _listing(self, name: str, state: ExperimentState) -> Document:
@@ -243,10 +268,8 @@ class Region(ABC):
             "parcels": {str(day): records[day].id if day in current else None for day in state.versions},
         }
 
-    def _strays(self, listed: dict[str, Document]) -> list[Path]:
-        days = {folder_name(name): entry["parcels"] for name, entry in listed.items()}
-        paths = (self.exchange.folder / self.name).glob("*/*")
-        return [path for path in paths if not days.get(path.parent.name, {}).get(path.name.partition(".")[0])]
+    def _strays(self, listed: dict[str, Document]) -> list[str]:
+        return self.exporter.strays(listed, {name: state.outbox for name, state in self.states.items()})
 
     def _expire(self, listed: dict[str, Document], *, dry_run: bool) -> bool:
         known = [

@@ -20,3 +20,16 @@ def open_data_region(host: Host, name: str) -> DataRegion:
     if not host.layout.data(name).exists():
         raise InputError(f"The data of `{name}` is not here. Run this on its own host.")
     return DataRegion(host, name)
+
+
+def open_local_region(host: Host, name: str) -> Region:
+    """A region of either kind whose store belongs on this host, even before any data has come."""
+    if name == GLOBAL:
+        raise InputError("`global` is the merge. Name a region.")
+    if name not in host.local_regions:
+        host.confined_to(name)  # raises, and says why
+    if not host.layout.data(name).exists() and not host.config.regions[name].store:
+        raise InputError(
+            f"The data of `{name}` is not here. Run this on its own host, or make {host.layout.data(name)}."
+        )
+    return open_region(host, name)

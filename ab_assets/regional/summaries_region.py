@@ -93,7 +93,7 @@ class SummariesRegion(Region):
         versions = {
             day: fingerprint(experiment.fingerprint, len(experiment.regions), names, rows) for day, rows in days.items()
         }
-        state = ExperimentState(Outbox(self.store, experiment), max(days, default=None), versions)
+        state = ExperimentState(Outbox(self.store, experiment, self.rules.floors), max(days, default=None), versions)
         state.problems += filter(None, [self._read_before.get("problem")])
         try:
             for day in state.stale:

@@ -30,7 +30,7 @@ def paired_counts(strata: Sequence[tuple[Summary, Summary]], *, ratio: bool) -> 
 def _totals(arm: Summary, ratio: bool) -> dict[str, tuple[int, ...]]:
     """Successes and trials by batch."""
     if arm.named_batches is not None:
-        return {name: totals[1:] for name, totals in arm.named_batches.items()}
+        return {name: totals[1:3] for name, totals in arm.named_batches.items()}
     units, means = arm.moments.count, arm.moments.means
     return {"": (round(units * means[0]), round(units * means[1]) if ratio else units)}
 

@@ -3,8 +3,11 @@
 from dataclasses import dataclass, field
 from datetime import date
 
+import orjson
+
 from ab_assets import documents
-from ab_assets.boundary.exchange import Exchange
+from ab_assets.boundary.exchange import Exchange, manifest_key, run_again
+from ab_assets.boundary.signatures import SignatureError, verified
 from ab_assets.errors import InputError
 from ab_assets.metrics.experiment import Experiment
 
@@ -33,20 +36,20 @@ class Manifest:
     problem: str | None = None  # why the manifest cannot be believed
 
 
-def run_again(region: str) -> str:
-    return f"Run `ab-assets run --region {region}` again, with this `ab.yaml`."
-
-
 def read_manifest(exchange: Exchange, region: str, newest_seen: int) -> Manifest:
-    path = exchange.manifest_path(region)
+    """The region's manifest. One that is unsigned, altered, older than `newest_seen` or malformed has a `problem`."""
+    path, public_key = exchange.storage.location(manifest_key(region)), exchange.config.regions[region].public_key
+    if problem := exchange.lacks_key(region):
+        return Manifest(problem=problem)
     try:
-        written = documents.read(path)
-        if not written:
+        if (content := exchange.storage.read(manifest_key(region))) is None:
             return Manifest()
+        written = documents.decode(verified(content, public_key) if public_key else content, path)
         if written["region"] != region:
             return Manifest(problem=f"{path} is from region `{written['region']}`. {run_again(region)}")
         if written["written_at"] < newest_seen:
-            return Manifest(problem=f"{path} is older than one that was merged before. {run_again(region)}")
+            replayed = f"{path}, the manifest of region `{region}`, is older than one that was merged before."
+            return Manifest(problem=f"{replayed} {run_again(region)}")
         experiments = {
             name: Listing(
                 entry["definition"],
@@ -63,8 +66,11 @@ def read_manifest(exchange: Exchange, region: str, newest_seen: int) -> Manifest
             {name: list(map(str, texts)) for name, texts in written.get("problems", {}).items()},
             {name: str(text) for name, text in written.get("waiting", {}).items()},
         )
-    except documents.DamagedError:  # still being copied
+    except orjson.JSONDecodeError:  # still being copied
         return Manifest()
+    except SignatureError as error:
+        check = f"Check regions.{region}.public_key, and who else can write there."
+        return Manifest(problem=f"{path}, the manifest of region `{region}`, {error}. {check} {run_again(region)}")
     except InputError as error:
         return Manifest(problem=str(error))
     except (KeyError, TypeError, ValueError, AttributeError) as error:

@@ -5,26 +5,22 @@ from datetime import date
 from functools import cached_property
 
 from ab_assets import documents
-from ab_assets.boundary.exchange import Exchange
+from ab_assets.boundary.exchange import Exchange, NotWholeError, parcel_key
 from ab_assets.config.calendar import now
 from ab_assets.documents import Document
-from ab_assets.errors import AbError, InputError
+from ab_assets.errors import InputError
 from ab_assets.fingerprints import fingerprint
 from ab_assets.host import Host
 from ab_assets.progress import track
 from ab_assets.scorecard.card import Card
 from ab_assets.scorecard.day_files import Entry
 from ab_assets.scorecard.history import History
-from ab_assets.scorecard.manifests import Manifest, read_manifest, run_again
+from ab_assets.scorecard.manifests import Manifest, read_manifest
 from ab_assets.scorecard.merge_state import MergeState, merge_state
 from ab_assets.scorecard.merged_day import Delivery, merge_day
 from ab_assets.scorecard.revisions import revision
 from ab_assets.scorecard.sources import sources_of
 from ab_assets.scorecard.store import ScorecardStore
-
-
-class NotWholeError(AbError):
-    """A parcel that its region has announced is not in the exchange, or is half copied."""
 
 
 class Merge:
@@ -33,7 +29,7 @@ class Merge:
     def __init__(self, host: Host) -> None:
         self.host = host
         self.folder = host.layout.global_store
-        self.exchange = Exchange(host.layout.exchange)
+        self.exchange = Exchange.of(host.layout)
 
     def _seen(self) -> dict[str, int]:
         return dict(documents.read_if_whole(self.folder / "seen.json").get("regions", {}))
@@ -52,16 +48,14 @@ class Merge:
 
     def deliveries(self, state: MergeState, day: date) -> dict[str, Delivery]:
         """Each region's files for a day. Raises `NotWholeError`."""
-        name, deliveries = state.experiment.name, {}
-        for region, parcel_id in state.parcels[day].items():
-            files = self.exchange.collect(region, name, day, parcel_id)
-            if isinstance(files, str):
-                raise NotWholeError(
-                    f"{name}: waiting, since the {files} of region `{region}` are not whole in the exchange. "
-                    f"{run_again(region)}"
-                )
-            deliveries[region] = Delivery(files, self.exchange.path(region, name, day, "statistics"))
-        return deliveries
+        name, exchange = state.experiment.name, self.exchange
+        return {
+            region: Delivery(
+                exchange.collect(region, name, day, parcel_id),
+                exchange.storage.location(parcel_key(region, name, day, "statistics")),
+            )
+            for region, parcel_id in state.parcels[day].items()
+        }
 
     def awaited_parcel(self, state: MergeState) -> str | None:
         """Why the first day that is to be merged cannot be, if a parcel of it is not whole."""
@@ -91,9 +85,11 @@ class Merge:
         with store.rewriting(()) as state.index, store.batches.rewriting(()) as state.batches:
             for day in days:
                 try:
-                    merged = merge_day(state.experiment, day, self.deliveries(state, day), history)
+                    deliveries = self.deliveries(state, day)  # an exchange that fails is no fault of the parcels
                 except NotWholeError:
                     return
+                try:
+                    merged = merge_day(state.experiment, day, deliveries, history)
                 except InputError as error:
                     failure = {"version": state.versions[day], "message": str(error)}
                     documents.write(store.folder / "failure.json", failure, durable=False)
@@ -144,7 +140,7 @@ class Merge:
             for state in self.states.values()
             for region, parcels in self._listed(state).items()
         ]
-        return self.exchange.expire_abandoned(self.host.config, self.host.experiments, dry_run=dry_run) or any(expired)
+        return self.exchange.expire_abandoned(self.host.experiments, dry_run=dry_run) or any(expired)
 
     def untidy(self) -> str | None:
         """A fingerprint of what `tidy` would change, or None."""

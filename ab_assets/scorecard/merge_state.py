@@ -5,12 +5,13 @@ from dataclasses import dataclass, field
 from datetime import date
 
 from ab_assets import documents
+from ab_assets.boundary.exchange import run_again
 from ab_assets.documents import DamagedError
 from ab_assets.fingerprints import fingerprint
 from ab_assets.metrics.experiment import Experiment
 from ab_assets.scorecard.card import Card
 from ab_assets.scorecard.day_files import Entry
-from ab_assets.scorecard.manifests import Listing, Manifest, run_again
+from ab_assets.scorecard.manifests import Listing, Manifest
 from ab_assets.scorecard.store import ScorecardStore
 
 

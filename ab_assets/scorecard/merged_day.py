@@ -2,17 +2,17 @@
 
 from collections.abc import Mapping
 from datetime import date
-from pathlib import Path
 from typing import NamedTuple
 
-from ab_assets.boundary.encoding import ParcelFiles, decode
+from ab_assets.boundary.encoding import decode
+from ab_assets.boundary.exchange import run_again
 from ab_assets.boundary.parcel import Parcel
+from ab_assets.boundary.parcel_files import ParcelFiles
 from ab_assets.documents import Document
 from ab_assets.errors import InputError
 from ab_assets.metrics.experiment import Experiment
 from ab_assets.scorecard.analysis import global_scorecard
 from ab_assets.scorecard.history import History
-from ab_assets.scorecard.manifests import run_again
 from ab_assets.scorecard.pairs import merged
 from ab_assets.scorecard.posteriors import batches_to_fit
 
@@ -21,7 +21,7 @@ class Delivery(NamedTuple):
     """A region's files for one day."""
 
     files: ParcelFiles
-    path: Path  # of its statistics, to name in errors
+    path: str  # of its statistics, to name in errors
 
 
 class MergedDay(NamedTuple):

@@ -4,11 +4,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from ab_assets.boundary.groups import OTHER
 from ab_assets.boundary.parcel import MetricTally, Parcel, Segment, Tally
-from ab_assets.boundary.release import OTHER
 from ab_assets.metrics.experiment import Experiment
 from ab_assets.metrics.metric import Metric
 from ab_assets.metrics.summary import Summary
+from ab_assets.scorecard.tail_notes import tail_notes
 from ab_assets.stats.averages import NO_UNITS
 from ab_assets.stats.estimates import Estimate
 from ab_assets.stats.strata import Part, pair_weights
@@ -68,7 +69,14 @@ def _pairs(
     else:
         estimates = _against_control([Estimate(0, note=NO_UNITS)] * len(experiment.variants))
     for variant, (control, treatment) in zip(experiment.variants[1:], estimates, strict=True):
-        yield Pair(metric, variant, segment, control, treatment, notes)
+        yield Pair(
+            metric,
+            variant,
+            segment,
+            control,
+            treatment,
+            [*notes, *tail_notes(metric, parcels, tally, (control, treatment))],
+        )
 
 
 def _against_control(arms: Sequence[Estimate]) -> list[Sequence[Estimate]]:
@@ -101,10 +109,10 @@ def _estimates(
 
 def _notes(experiment: Experiment, metric: Metric, parcels: Sequence[Parcel], segment: Segment | None) -> Iterator[str]:
     if withheld := _omitting(parcels, metric, "withheld"):
-        yield f"Without {withheld}, where too few units have finished the window."
+        yield f"Without {withheld}, where too few units have a closed window or a value."
     present = [(p, own) for p in parcels if p.tally and (own := p.tally.metrics.get(metric.fingerprint))]
     if partial := [parcel.region for parcel, own in present if own.partial]:
-        yield f"Without a phase in {', '.join(partial)}, in which too few units have finished the window."
+        yield f"Without a phase in {', '.join(partial)}, where too few units have a closed window or a value."
     if segment:
         pooled = [
             parcel.region

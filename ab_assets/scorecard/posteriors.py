@@ -18,7 +18,7 @@ from ab_assets.metrics.ratio import Ratio
 from ab_assets.metrics.summary import Summary
 from ab_assets.scorecard.batch_pairs import paired_counts
 from ab_assets.scorecard.fitted import FittedResult, add_note, as_document
-from ab_assets.stats.batches import BatchCounts, PairedCounts
+from ab_assets.stats.batches import BATCH_COUNTS, BatchCounts, PairedCounts
 from ab_assets.stats.frequencies import Frequencies
 
 _Key = tuple[date, str, str]  # day, metric and variant
@@ -115,12 +115,8 @@ def _control(card: Document) -> str:
 
 
 def _counts(stored: Document) -> BatchCounts:
-    return BatchCounts(
-        **{
-            name: Frequencies(**{k: np.array(v, np.int64) for k, v in counts.items()})
-            for name, counts in stored.items()
-        }
-    )
+    tables = (stored[name] for name in BATCH_COUNTS)
+    return BatchCounts(*(Frequencies(*np.array([each["values"], each["counts"]], np.int64)) for each in tables))
 
 
 def _fitted(experiment: Experiment, result: Document, posterior: bayes.Posterior) -> FittedResult:

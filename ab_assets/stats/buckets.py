@@ -22,9 +22,22 @@ def to_buckets(values: NDArray[np.float64]) -> NDArray[np.int32]:
     return buckets
 
 
-def to_values(buckets: NDArray[np.int64]) -> NDArray[np.float64]:
+def to_digits(buckets: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """Each bucket's value as digits × 10^exponent. The digits are 0, or four with a sign."""
     decade, digits = np.divmod(np.maximum(np.abs(buckets), 1) - 1, _PER_DECADE)
-    exponent = decade + _LEAST_EXPONENT - 3
+    return (digits + 1000) * np.sign(buckets), np.where(buckets, decade + _LEAST_EXPONENT - 3, 0)
+
+
+def from_digits(digits: NDArray[np.int64], exponents: NDArray[np.int64]) -> NDArray[np.int64]:
+    """The reverse of `to_digits`. Raises `ValueError` for what that cannot give."""
+    sizes, decades = np.abs(digits), exponents + 3 - _LEAST_EXPONENT
+    valid = (sizes >= 1000) & (sizes <= 9999) & (decades >= 0) & (decades < len(_SCALES))
+    if len(digits) != len(exponents) or not (valid | (digits == 0)).all():
+        raise ValueError("each of a distribution's values needs four digits and an exponent")
+    return np.asarray((decades * _PER_DECADE + sizes - 999) * np.sign(digits))
+
+
+def to_values(buckets: NDArray[np.int64]) -> NDArray[np.float64]:
+    digits, exponent = to_digits(buckets)
     # Dividing by an exact power of ten gives the float nearest to 12.34; multiplying by 0.01 may not.
-    sizes = (digits + 1000) * _POWERS[np.maximum(exponent, 0)] / _POWERS[np.maximum(-exponent, 0)]
-    return np.asarray(sizes * np.sign(buckets), dtype=np.float64)
+    return np.asarray(digits * _POWERS[np.maximum(exponent, 0)] / _POWERS[np.maximum(-exponent, 0)], dtype=np.float64)

@@ -59,7 +59,7 @@ def _beside_ties(arms: Sequence[Frequencies]) -> Frequencies:
         levels = np.unique(np.concatenate([arm.values for arm in arms]))
         places = np.searchsorted(levels, ties)
         neighbours = levels[np.unique(np.clip([places - 1, places, places + 1], 0, len(levels) - 1))]
-    return Frequencies(neighbours, np.zeros((len(neighbours), 3), np.int64))
+    return Frequencies(neighbours, np.zeros((len(neighbours), arms[0].counts.shape[1]), np.int64))
 
 
 def _estimate(parts: Sequence[Part[Frequencies]], at: float) -> Estimate:
@@ -115,4 +115,4 @@ def _share_error(parts: Sequence[Part[Frequencies]], buckets: int) -> float:
         size_squared += weight**2 * int(counts[:, 2].sum())
     squares = below_squared * rows**2 - 2 * below * below_by_size * rows + below**2 * size_squared
     units = sum(part.units for part in parts)
-    return math.sqrt(squares * units / ((units - 1) * rows**4))
+    return math.sqrt(max(squares, 0) * units / ((units - 1) * rows**4))

@@ -2,6 +2,8 @@
 
 Each unit's rows are ranked r = 1..N by value. A bucket holds three sums over its rows: of 1, of 2r - 1 and of N.
 Their running totals are ΣS, ΣS² and ΣS·N, where S counts a unit's rows at or below the bucket.
+
+In its region a bucket has two more counts, for `rank_runs`: the units whose lowest row, and whose highest, it holds.
 """
 
 from collections.abc import Iterator
@@ -32,11 +34,11 @@ def unit_blocks(starts: NDArray[np.int64]) -> Iterator[tuple[int, int]]:
 
 def rank_sums(rows: UnitRows) -> Frequencies:
     if len(rows.buckets) == 0:
-        return Frequencies(np.zeros(0, np.int64), np.zeros((0, 3), np.int64))
+        return Frequencies(np.zeros(0, np.int64), np.zeros((0, 5), np.int64))
     levels, places = _levels(rows.buckets)
     sizes = rows.sizes[rows.sizes > 0]
     starts = np.concatenate([[0], np.cumsum(sizes)])
-    totals = np.zeros((3, len(levels)), np.int64)
+    totals = np.zeros((5, len(levels)), np.int64)
     for first, stop in unit_blocks(starts):
         block = sizes[first:stop]
         place = places[starts[first] : starts[stop]].astype(np.intp)
@@ -45,12 +47,13 @@ def rank_sums(rows: UnitRows) -> Frequencies:
         np.add.at(totals[0], place, 1)
         np.add.at(totals[1], place, odd_ranks)
         np.add.at(totals[2], place, np.repeat(block, block))
+    totals[3:] = [np.bincount(places[ends], minlength=len(levels)) for ends in (starts[:-1], starts[1:] - 1)]
     seen = np.flatnonzero(totals[0] > 0)
     return Frequencies(levels[seen], totals.take(seen, axis=1).T)
 
 
 def unit_rank_sums(values: NDArray[np.float64]) -> Frequencies:
-    """Units as clusters of one row, for which the three sums are the same."""
+    """Units as clusters of one row, for which all the counts are the same, so that three columns stand for five."""
     counted = Frequencies.of(to_buckets(values))
     return Frequencies(counted.values, np.tile(counted.counts, (3, 1)).T)
 

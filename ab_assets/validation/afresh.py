@@ -17,4 +17,4 @@ def parcel_afresh(region: DataRegion, name: str, day: date, shards: int) -> Parc
     request = TallyRequest(inputs, {day: list(inputs.experiment.summarised)}, shards)
     with open_engine(region.config, region.scratch, region.host.config.memory) as engine:
         (outcome,) = carry_out([request], engine, f"{region.name}: verifying")
-    return release(inputs.experiment, region.name, day, outcome.result()[day])
+    return release(inputs.experiment, region.name, day, outcome.result()[day], region.rules.floors)

@@ -71,6 +71,16 @@ def test_batches_by_day_or_column_are_paired_and_a_units_trials_are_not_independ
     assert result(card, "crashed")["posterior"]["prob_better"] is None
 
 
+def test_a_ramp_gives_no_effect_in_any_posterior(tmp_path):
+    phases = [{"from": shop.START, "variants": {"a": 9, "b": 1}}, {"from": shop.day(2), "variants": {"a": 1, "b": 1}}]
+    card = scorecard(tmp_path, [0.1, 0.1, 0.5, 0.5], [0.4, 0.4, 0.2, 0.2], phases=phases)
+    for metric in METRICS.keys() - {"crashed"}:
+        assert_agrees_with_the_test(found := result(card, metric))
+        assert abs(found["posterior"]["lift"]["median"]) < 0.1  # the arms' plain rates differ by -29%
+    by_unit = result(card, "by_unit")["posterior"]
+    assert (by_unit["batch"], by_unit["control"]["batches"]) == ("phase", 2)
+
+
 def named(batches):
     return Summary(Moments.counted(0, 1), named_batches={name: (n, y, n) for name, (y, n) in batches.items()})
 

@@ -96,7 +96,7 @@ class TestOneHost:
         assert {"eu-west/statistics", "eu_west/statistics", "global/posteriors"} <= host.ui.colours().keys()
         expected = run(teams.company(tmp_path, host.settings))
         shop.assert_same_days(Workspace(host.folder), expected, 4)
-        wait_until(lambda: not list(host.folder.glob(".ab/exchange/*/*/*.distributions.json")), "distributions expire")
+        wait_until(lambda: not list(host.folder.glob(".ab/exchange/*/*/*.distributions.*")), "distributions expire")
         Workspace(host.folder).backfill(DAYS[3], DAYS[3], "eu-west")
         assert list(host.folder.glob("own-storage/history/runs.db"))
         assert not list(host.folder.glob(".ab/dagster/history/**/*.db"))

@@ -76,6 +76,7 @@ def config(regions, days=4, variants=("a", "b"), metrics=METRICS, **top):
     return {
         "unit": "user_id",
         "min_units": 1,
+        "min_segment_units": 1,
         "regions": {name: {"data": name} for name in regions},
         "assignments": {"files": "assignments/*", "variant": "variant", "time": "assigned_at"},
         "sources": {name: {"files": f"{name}/*", "time": TIMES[name]} for name in ("orders", "views")},

@@ -23,7 +23,7 @@ def test_a_decided_scorecard_is_the_same_after_edits_restatements_and_removal(tm
     def shown():
         scorecard = run(tmp_path, posteriors=True).scorecard("trial")
         page = (tmp_path / ".ab/global/pages/experiments/trial.html").read_text()
-        assert not list(tmp_path.glob(".ab/exchange/*/*/*.distributions.json"))
+        assert not list(tmp_path.glob(".ab/exchange/*/*/*.distributions.*"))
         return scorecard.to_dict(), scorecard.sources, workspace.scorecard("trial", shop.day(1)).to_dict(), page
 
     frozen = shown()

@@ -1,6 +1,7 @@
 """From a shard's per-unit state to a metric's summaries: one for each stratum, segment and arm."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from datetime import date
 from functools import cached_property
 from typing import Any
@@ -10,6 +11,7 @@ import numpy as np
 from ab_assets.boundary.parcel import Cells, MetricTally, Segment
 from ab_assets.config.calendar import ONE_DAY, microseconds
 from ab_assets.config.values import fold
+from ab_assets.metrics.averaged import Averaged
 from ab_assets.metrics.covariates import Covariates, Group, Traits
 from ab_assets.metrics.experiment import Experiment
 from ab_assets.metrics.measures import Measure
@@ -50,7 +52,11 @@ class Summariser:
     def _summary(self, metric: Metric, group: Group, batches: Labels | None) -> Summary:
         summarising = metric if isinstance(group, slice) else metric.unbatched
         if not metric.spec.covariates:
-            return summarising.summarise(self._select(metric.measures, group), batches)
+            per_unit = self._select(metric.measures, group)
+            summary = summarising.summarise(per_unit, batches)
+            if isinstance(group, slice) or not isinstance(metric, Averaged):
+                return summary
+            return replace(summary, nonzero=tuple(int(np.count_nonzero(each)) for each in metric.columns(per_unit)))
         return self._covariates_of(metric).summarise(
             summarising, self._select(metric.outcomes(), group), batches, group
         )
