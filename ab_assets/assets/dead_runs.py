@@ -16,19 +16,20 @@ def this_process() -> str:
     return f"{socket.gethostname()} {os.getpid()}"
 
 
-def fail_dead_runs(instance: dg.DagsterInstance, location: str | None = None) -> list[dg.DagsterRun]:
+def fail_dead_runs(instance: dg.DagsterInstance, location: str | None = None) -> list[dg.RunRecord]:
     """Marks our dead runs as failed, and returns the unfinished ones that are left.
 
     Silence proves nothing: a pod may take minutes to start. Only a process that is known to be gone counts.
     """
     live = []
-    for run in instance.get_runs(dg.RunsFilter(statuses=UNFINISHED)):
+    for record in instance.get_run_records(dg.RunsFilter(statuses=UNFINISHED)):
+        run = record.dagster_run
         origin = run.remote_job_origin
         ours = SCOPE_TAG in run.tags or PROCESS_TAG in run.tags or run.job_name == ASSET_JOB
         if (ours or (origin and origin.location_name == location)) and _is_dead(run):
             instance.report_run_failed(run, "The run's process is gone.")
         else:
-            live.append(run)
+            live.append(record)
     return live
 
 

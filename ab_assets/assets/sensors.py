@@ -25,6 +25,7 @@ from ab_assets.pipeline.status import findings_of
 
 _PAUSES = (0, 15, 300)  # seconds before each attempt at the same work; after the last, it waits for a change
 _PAUSES_OF_ALERTS = (0, 10, 20, 40, 80, 160, 300)  # the last is repeated until the server answers
+_PATIENCE = 3600  # seconds: a run may have died on another machine, and if it lives the store's lock keeps order
 _MOST_SAID = 10
 
 
@@ -55,7 +56,8 @@ def _sensor(host: Host, name: str, text: str, assets: list[AssetPath], job: Any)
     def sensor(context: dg.SensorEvaluationContext) -> dg.SensorResult:
         origin = context.code_location_origin
         live = fail_dead_runs(context.instance, origin.location_name if origin else None)
-        if any(run.tags.get(SCOPE_TAG) in (own_tag, scope, "*") for run in live):
+        recent = [each.dagster_run for each in live if time.time() - each.update_timestamp.timestamp() < _PATIENCE]
+        if any(run.tags.get(SCOPE_TAG) in (own_tag, scope, "*") for run in recent):
             return dg.SensorResult(skip_reason="A run is at work.")
         try:
             tick = _Tick(context, host, Sides.open(Host.load(host.path, host.scope), [scope]), assets)

@@ -29,21 +29,16 @@ def due(sides: Sides) -> dict[AssetPath, str]:
 
 
 def _in_region(region: Region, bounds: Bounds) -> Reasons:
+    unread: object
     try:
-        return (_unread(region) or _unmade(region, bounds)) if region.present else {}
+        if not region.present:
+            return {}
+        if not (unread := region.changes()):
+            return _unmade(region, bounds)
     except (InputError, OSError) as error:  # reading meets it too, and reports it
-        return dict.fromkeys(_readers(region), str(error))
-
-
-def _readers(region: Region) -> list[AssetPath]:
-    return raw_assets(region.host, region.name) or [(region.name, "statistics")]
-
-
-def _unread(region: Region) -> Reasons:
-    changes, readers = region.changes(), _readers(region)
-    if changes.keys() <= {path[-1] for path in readers}:
-        return {path: changes[path[-1]] for path in readers if path[-1] in changes}
-    return dict.fromkeys(readers, changes)  # something that is no asset of its own, such as a lookup
+        unread = str(error)
+    # All tables, since another may have changed by the time that the run begins.
+    return dict.fromkeys(raw_assets(region.host, region.name) or [(region.name, "statistics")], unread)
 
 
 def _unmade(region: Region, bounds: Bounds) -> Reasons:

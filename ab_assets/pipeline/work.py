@@ -23,7 +23,9 @@ def make(sides: Sides, assets: Collection[AssetPath]) -> None:
     for name, region in sides.regions.items():
         if (own := [path for path in assets if path[0] == name]) and region.present:
             with _reporting(sides, own), region.working():
-                _read(region, [path for path in own if path[1] == "raw"])
+                unread = _read(region, [path[-1] for path in own if path[1] == "raw"])
+                if unread and (name, "statistics") in own:
+                    raise InputError(f"`{unread[0]}` has changes that are not read yet. Materialise its raw asset too.")
                 for asset, work in _OF_A_REGION.items():
                     if (name, asset) in own:
                         work(region, sides.bounds)
@@ -49,11 +51,12 @@ def _reporting(sides: Sides, assets: list[AssetPath]) -> Iterator[None]:
         sides.errors |= dict.fromkeys(assets, str(error) if scope == GLOBAL else f"{scope}: {error}")
 
 
-def _read(region: Region, raw: list[AssetPath]) -> None:
-    """The raw assets of a run read together, so that they share the cores."""
-    if raw:
-        every_table = len(raw) == len(raw_assets(region.host, region.name))
-        region.read(None if every_table else [path[-1] for path in raw], retry=True)
+def _read(region: Region, tables: list[str]) -> list[str]:
+    """Reads a run's tables together, so that they share the cores. Returns the others that have changes to read."""
+    others = [path[-1] for path in raw_assets(region.host, region.name) if path[-1] not in tables]
+    if tables:
+        region.read(tables if others else None, retry=True)
+    return sorted(region.changes().keys() & others) if others else []
 
 
 def _wanted(region: Region, bounds: Bounds) -> tuple[set[date], list[str]]:

@@ -124,7 +124,9 @@ class TestOneHost:
             page.get_by_text("View logs").first.click()
             page.get_by_text("bad.parquet").first.wait_for()
 
-        by_hand = ui.launch(assets=["eu-west/raw/orders", "eu-west/statistics"], days=(DAYS[0], TODAY))
+        by_hand = ui.launch(
+            assets=["eu-west/raw/orders", "eu-west/statistics"], days=(DAYS[0], "2026-03-06")
+        )  # two are not due
         assert ui.outcome(by_hand) == "FAILURE"
         bad.unlink()
         all_is_well(ui)

@@ -57,6 +57,15 @@ def test_asking_writes_nothing_and_each_asset_writes_only_what_it_names(tmp_path
     assert not list(tmp_path.glob(".ab/global/scorecards/trial/batches/2026*"))
 
 
+def test_statistics_are_not_made_past_files_that_no_raw_asset_has_read(tmp_path):
+    run(teams.company(tmp_path, teams.config(["eu"])))
+    teams.deliver(tmp_path, "eu", 0, gain=0, first=shop.day(3))
+    by_hand, before = sides(tmp_path), files(tmp_path / ".ab/exchange")
+    make(by_hand, [("eu", "raw", "assignments"), ("eu", "statistics")])
+    assert "`orders` has changes that are not read yet" in by_hand.errors["eu", "statistics"]
+    assert files(tmp_path / ".ab/exchange") == before
+
+
 def flip_a_digit(path):
     content, times = bytearray(path.read_bytes()), path.stat()
     content[next(n for n in range(len(content) // 2, len(content)) if content[n] in b"0123456789")] ^= 1
