@@ -98,9 +98,15 @@ class View:
         for key, (path, faults) in keys.items():
             evaluation = records[key].evaluation if key in records else None
             metadata = getattr(evaluation, "metadata", None)  # a check that was only planned has none
-            if metadata is None or (metadata["faults"].value if metadata else "") != "\n".join(faults):
+            if metadata is None and key in records and self._is_running(records[key].run_id):
+                self.settled = False
+            elif metadata is None or (metadata["faults"].value if metadata else "") != "\n".join(faults):
                 outdated.add(path)
         return outdated
+
+    def _is_running(self, run_id: str) -> bool:
+        run = self.instance.get_run_by_id(run_id)
+        return bool(run and not run.is_finished)
 
     def requests(self, picture: Picture, assets: Collection[AssetPath]) -> list[Request]:
         """The runs that would bring those assets into line: first one that reports, and after it those that fail."""
