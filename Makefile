@@ -1,14 +1,18 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python
+export PATH := $(PATH):$(CURDIR)/.venv/programs/bin
 
-.PHONY: demo test lint benchmarks pins
+.PHONY: demo test programs lint benchmarks pins
 
 demo: .venv/installed
 	$(BIN)/ab-assets demo demo
 
-test: .venv/installed-for-tests
+test: programs
 	$(BIN)/pytest --numprocesses auto --dist worksteal
+
+programs: .venv/installed-for-tests
+	$(BIN)/python tests/programs.py .venv/programs
 
 lint: .venv/installed-for-tests
 	$(BIN)/ruff check .
@@ -16,7 +20,7 @@ lint: .venv/installed-for-tests
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-benchmarks: .venv/installed-for-tests .venv-peers/installed
+benchmarks: programs .venv-peers/installed
 	$(BIN)/python benchmarks/scorecards/main.py
 	$(BIN)/python benchmarks/posteriors.py
 

@@ -13,11 +13,14 @@ NOW = datetime.now(UTC).replace(tzinfo=None)
 TODAY = NOW.date()
 
 
-def recent(folder, orders, due="3d", assigned=(5,), complete=None):
+def recent(folder, orders, due="3d", assigned=(5,), complete=None, one_file=False):
     """Rows at 00:01 on days counted back from today. Returns how many days back the region is complete."""
     settings = shop.config(["eu"], metrics={"revenue": METRICS["revenue"]})
     settings["regions"]["eu"]["due"] = due
     settings["experiments"]["trial"] = {"start": TODAY - timedelta(9), "variants": {"a": 1, "b": 1}}
+
+    if one_file:
+        settings["assignments"]["files"], settings["sources"]["orders"]["files"] = "assignments/a.csv", "orders/o.csv"
 
     def times(days):
         return [pd.Timestamp(TODAY - timedelta(back)) + timedelta(minutes=1) if back else NOW for back in days]
@@ -39,8 +42,9 @@ def recent(folder, orders, due="3d", assigned=(5,), complete=None):
     [
         pytest.param({"orders": [5]}, (5, True), id="a row on the day, and due has passed"),
         pytest.param({"orders": [4]}, (4, False), id="the last day that is due"),
-        pytest.param({"orders": [5, 2], "assigned": [5, 2]}, (3, False), id="a row at 00:01 of a day not yet due"),
-        pytest.param({"orders": [5, 0], "assigned": [5, 0]}, (1, False), id="a row after the day"),
+        pytest.param({"orders": [5, 2], "assigned": [5, 2]}, (4, False), id="a row at 00:01 of a day not yet due"),
+        pytest.param({"orders": [5, 0], "assigned": [5, 0]}, (4, False), id="a row after the day waits for due"),
+        pytest.param({"orders": [5, 0], "assigned": [5, 0], "one_file": True}, (1, False), id="but not in one file"),
         pytest.param({"orders": [5, -26_000]}, (5, True), id="a row dated 2099"),
         pytest.param({"orders": [5, 0], "assigned": [8]}, (4, False), id="enrolment closed: held back until due"),
         pytest.param({"orders": [5, 0], "complete": 7}, (7, True), id="_COMPLETE holds back"),
@@ -49,6 +53,10 @@ def recent(folder, orders, due="3d", assigned=(5,), complete=None):
 )
 def test_which_day_a_region_has(tmp_path, case, expected):
     assert recent(tmp_path, **case) == expected
+
+
+def progress(status):
+    return tuple(status["experiments"]["trial"][key] for key in ("merged_through", "waiting_for"))
 
 
 def test_a_late_region_holds_the_merge_back_and_no_scorecard_is_partial(tmp_path):
@@ -61,7 +69,7 @@ def test_a_late_region_holds_the_merge_back_and_no_scorecard_is_partial(tmp_path
     shop.deliver(tmp_path / "us", regions["us"], last=shop.day(1))
     workspace = run(tmp_path)
     status = json.loads(cli(tmp_path, "status", "--format", "json").stdout)
-    assert status["experiments"]["trial"] == {"merged_through": "2026-03-02", "waiting_for": ["us"]}
+    assert progress(status) == ("2026-03-02", ["us"])
     assert [(r["complete_through"], r["late"]) for r in status["regions"].values()] == [
         ("2026-03-04", False),
         ("2026-03-02", True),
@@ -72,7 +80,7 @@ def test_a_late_region_holds_the_merge_back_and_no_scorecard_is_partial(tmp_path
         workspace.scorecard("trial", shop.day(2))
 
     shop.deliver(tmp_path / "us", regions["us"], first=shop.day(2))
-    assert run(tmp_path).status()["experiments"]["trial"] == {"merged_through": "2026-03-04", "waiting_for": []}
+    assert progress(run(tmp_path).status()) == ("2026-03-04", [])
 
 
 def test_a_broken_region_or_metric_stops_only_what_needs_it(tmp_path):

@@ -1,4 +1,4 @@
-"""Restatements, ageing out, edits and forgetting, each against a clean run."""
+"""Restatements, archived days, edits and forgetting, each against a clean run."""
 
 import shutil
 
@@ -8,13 +8,15 @@ import pytest
 from kit import shop
 from kit.workspaces import cli, run, write_config, write_table
 
-from ab_assets import InputError, NotReadyError
-from ab_assets.config import calendar
-from ab_assets.regional import data_region
+from ab_assets import InputError, NotReadyError, Workspace
 from ab_assets.regional.reader import job
 from ab_assets.regional.tally import requests
 
 DAYS = 5
+
+
+def config(**options):
+    return shop.config(["eu"], DAYS, retention="1d", **options)
 
 
 @pytest.fixture
@@ -26,13 +28,14 @@ def tables():
 def folder(tmp_path, tables):
     """All but the last day, run."""
     shop.deliver(tmp_path / "live/eu", tables, last=shop.day(DAYS - 2))
-    run(write_config(tmp_path / "live", shop.config(["eu"], DAYS)))
+    run(write_config(tmp_path / "live", config()))
     return tmp_path / "live"
 
 
 def finish(folder, tables, expected, settings=None):
     shop.deliver(folder / "eu", tables, first=shop.day(DAYS - 1))
-    clean = shop.lay_out(folder.parent / "clean", {"eu": expected}, settings or shop.config(["eu"], DAYS))
+    clean = shop.lay_out(folder.parent / "clean", {"eu": expected}, settings or config())
+    (clean / "eu/_COMPLETE").write_text(str(shop.day(DAYS - 1)))
     shop.assert_same_days(run(folder), run(clean), DAYS)
 
 
@@ -46,6 +49,15 @@ def age_out(folder, through):
     for path in (folder / "eu").glob("*/2026*"):
         if path.stem <= str(shop.day(through)):
             path.unlink()
+
+
+def take_back(folder, offset, *, thin):
+    """Removes a day's orders for good."""
+    (folder / f"eu/orders/{shop.day(offset)}.parquet").unlink()
+    write_config(folder, config() | {"retention": None})
+    with pytest.raises(InputError, match="is held"):
+        run(folder)
+    Workspace(folder).accept("eu", *["orders", shop.day(offset), shop.day(offset)] * thin)
 
 
 def without(tables, name, offset):
@@ -67,7 +79,7 @@ def test_a_new_day_reads_only_its_files_and_goes_on_from_saved_state(folder, tab
 
 
 def test_a_backfill_reads_each_file_once_for_all_experiments(tmp_path, tables, monkeypatch):
-    settings = shop.config(["eu"], DAYS)
+    settings = config()
     settings["experiments"]["later"] = settings["experiments"]["trial"] | {"start": shop.day(2)}
     reads = spy(monkeypatch, job, "_read_file")
     run(shop.lay_out(tmp_path, {"eu": tables}, settings))
@@ -75,7 +87,7 @@ def test_a_backfill_reads_each_file_once_for_all_experiments(tmp_path, tables, m
 
 
 def test_an_edit_recomputes_only_the_metric_that_it_touches(folder, tables, monkeypatch):
-    settings = shop.config(["eu"], DAYS, metrics=shop.METRICS | {"revenue": shop.METRICS["revenue"] | {"cap": 9}})
+    settings = config(metrics=shop.METRICS | {"revenue": shop.METRICS["revenue"] | {"cap": 9}})
     with monkeypatch.context() as patch:
         reads, shards = spy(patch, job, "_read_file"), spy(patch, requests, "tally_shard")
         run(write_config(folder, settings))
@@ -98,23 +110,23 @@ def test_a_resend_of_the_same_size_and_time_restates_its_day_and_no_earlier(fold
     assert first.stat().st_mtime_ns == written
 
 
-def test_a_file_removed_from_the_middle_restates(folder, tables):
-    (folder / "eu/orders/2026-03-02.parquet").unlink()
+def test_a_file_removed_from_the_middle_restates_once_accepted(folder, tables):
+    take_back(folder, 1, thin=True)
     finish(folder, tables, without(tables, "orders", 1))
 
 
-def test_removing_the_newest_files_withdraws_that_day(folder):
-    (folder / "eu/orders/2026-03-04.parquet").unlink()
+def test_removing_the_newest_files_withdraws_that_day_once_accepted(folder):
+    take_back(folder, 3, thin=False)
     workspace = run(folder)
     for region in (None, "eu"):
         assert workspace.scorecard("trial", region=region).to_dict()["day"] == "2026-03-03"
     assert not list(folder.glob(".ab/exchange/eu/trial/2026-03-04*"))
 
 
-def test_aged_out_rows_still_count_even_through_a_restatement(folder, tables):
+def test_archived_rows_still_count_even_through_a_restatement(folder, tables):
     age_out(folder, 1)
     run(folder)
-    (folder / "eu/orders/2026-03-04.parquet").unlink()
+    take_back(folder, 3, thin=True)
     finish(folder, tables, without(tables, "orders", 3))
 
 
@@ -128,10 +140,10 @@ def test_old_files_compacted_into_one_are_not_counted_twice(folder, tables, run_
     finish(folder, tables, tables)
 
 
-def test_late_rows_for_an_aged_out_day_are_added(folder, tables):
+def test_late_rows_for_an_archived_day_are_added(folder, tables):
     age_out(folder, 1)
     run(folder)
-    late = tables["orders"].head(40).assign(ordered_at=pd.Timestamp("2026-03-02 10:30"))
+    late = tables["orders"].head(1).assign(ordered_at=pd.Timestamp("2026-03-02 10:30"))
     write_table(folder / "eu/orders/late.csv", late)
     finish(folder, tables, tables | {"orders": pd.concat([tables["orders"], late])})
 
@@ -141,44 +153,21 @@ def test_a_workspace_that_was_moved_goes_on(folder, tables):
     run(folder)
     finish(moved := folder.rename(folder.with_name("moved")), tables, tables)
     with duckdb.connect(moved / "eu/.ab/store/raw.duckdb", read_only=True) as raw:
-        assert raw.sql("from orders").shape[0] == (tables["orders"].ordered_at >= "2026-03-02").sum()
+        assert raw.sql("from orders").shape[0] == len(tables["orders"])
 
 
-def test_an_empty_file_takes_back_the_oldest_day(folder, tables):
-    write_table(folder / "eu/orders/2026-02-27.parquet", tables["orders"].head(0))
-    finish(folder, tables, without(tables, "orders", -2))
-
-
-def test_an_edit_that_needs_aged_out_rows_is_refused_and_keeps_the_scorecards(folder, tables):
+def test_an_edit_that_needs_archived_rows_is_refused_and_keeps_the_scorecards(folder, tables):
     age_out(folder, 1)
     before = run(folder).scorecard("trial").to_dict()
     doubled = shop.METRICS | {"revenue": shop.METRICS["revenue"] | {"sum": "amount * 2"}}
-    write_config(folder, shop.config(["eu"], DAYS, metrics=doubled))
-    assert "has aged out" in cli(folder, "run", status=2).stderr
-    write_config(folder, shop.config(["eu"], DAYS))
+    write_config(folder, config(metrics=doubled))
+    assert "has archived them without that" in cli(folder, "run", status=2).stderr
+    write_config(folder, config())
     shop.assert_same(run(folder).scorecard("trial"), before)
     finish(folder, tables, tables)
 
 
-def test_facts_of_aged_out_files_go_a_month_after_their_last_experiment(folder, monkeypatch):
-    age_out(folder, 1)
-    run(folder)
-    settings = shop.config(["eu"], DAYS, metrics={"revenue": shop.METRICS["revenue"]})
-    trial = settings["experiments"].pop("trial")
-    settings["experiments"]["later"] = trial | {"start": shop.day(2)}
-    facts = folder / "eu/.ab/store/facts"
-    count = len(list(facts.iterdir()))
-    run(write_config(folder, settings))
-    assert len(list(facts.iterdir())) == count
-    monkeypatch.setattr(data_region, "now", lambda: calendar.now() + 31 * 86400 * 10**6)
-    run(folder)
-    assert len(list(facts.iterdir())) == len(list(folder.glob("eu/[ao]*/2026*")))
-    settings["experiments"]["again"] = trial
-    with pytest.raises(InputError, match="has aged out"):
-        run(write_config(folder, settings))
-
-
-@pytest.mark.parametrize("part", ["facts/*/*", "state/*/*"])
+@pytest.mark.parametrize("part", ["facts/*", "state/*/*"])
 def test_a_store_cut_short_by_a_power_cut_is_made_again(folder, tables, part):
     for path in folder.glob(f"eu/.ab/store/{part}"):
         path.write_bytes(path.read_bytes()[:100])
@@ -189,7 +178,7 @@ def test_a_store_cut_short_by_a_power_cut_is_made_again(folder, tables, part):
 def test_forgotten_units_leave_the_store_and_stay_out(tmp_path, text_ids):
     tables, folder = shop.rows(3, days=DAYS, text_ids=text_ids), tmp_path / "live"
     shop.deliver(folder / "eu", tables, last=shop.day(DAYS - 2))
-    run(write_config(folder, shop.config(["eu"], DAYS)))
+    run(write_config(folder, config()))
     age_out(folder, 0)
     gone = tables["views"].user_id.drop_duplicates().head(30)
     (tmp_path / "ids.txt").write_text("\n".join([*map(str, gone), "nobody"]))
@@ -200,7 +189,7 @@ def test_forgotten_units_leave_the_store_and_stay_out(tmp_path, text_ids):
 
 
 def test_backfill_keeps_to_its_days_and_experiment(tmp_path, tables):
-    settings = shop.config(["eu"], DAYS, metrics={"revenue": shop.METRICS["revenue"]})
+    settings = config(metrics={"revenue": shop.METRICS["revenue"]})
     settings["experiments"]["other"] = settings["experiments"]["trial"]
     shop.lay_out(tmp_path, {"eu": tables}, settings)
     arguments = ("backfill", "--from", "2026-03-02", "--to", "2026-03-03", "--experiment", "trial")

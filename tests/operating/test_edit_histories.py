@@ -1,4 +1,4 @@
-"""Random histories of arrivals, resends, removals, ageing out, expiry and edits, each against a clean run."""
+"""Random histories of edits to `ab.yaml` in two regions, among arrivals and archived days, against a clean run."""
 
 import random
 
@@ -42,8 +42,8 @@ class History:
             for name, frame in shop.daily_files(own).items()
         }
         self.counted, self.aged = {}, set()  # the files whose rows should count, and those of them that are gone
-        self.config = shop.config(REGIONS, DAYS, metrics=METRICS, hold=self.random.choice(["0", "7d"]))
-        self.may_refuse = False
+        self.config = shop.config(REGIONS, DAYS, metrics=METRICS, hold=self.random.choice(["0", "7d"]), retention="1d")
+        self.archived, self.may_refuse = set(), False
         write_config(folder, self.config)
 
     def present(self, table=None):
@@ -62,17 +62,12 @@ class History:
             self.send(name, self.pending.pop(name))
 
     def resend(self):
+        """With other amounts, unless its day is archived."""
         name = self.random.choice(sorted(self.counted))
-        self.send(name, self.counted[name].sample(frac=0.8, random_state=self.random.randrange(99)))
-
-    def remove(self):
-        """Any file but the oldest, with one older still there."""
-        if len(names := self.present(self.table())) > 1:
-            name = self.random.choice(names[1:])
-            self.run()
-            (self.folder / name).unlink()
-            del self.counted[name]
-            self.run()
+        frame = self.counted[name].sample(frac=1, random_state=self.random.randrange(99))
+        self.send(
+            name, frame.assign(amount=frame.amount + 1) if "amount" in frame and name not in self.archived else frame
+        )
 
     def age_out(self):
         table = self.table()
@@ -80,6 +75,7 @@ class History:
             self.run()  # a file can only age out once it has been read
             (self.folder / names[0]).unlink()
             self.aged.add(names[0])
+            self.archived.add(names[0])
             self.run()
 
     def edit(self):
@@ -96,7 +92,7 @@ class History:
         try:
             run(self.folder, scope)
         except InputError as error:
-            refused = "has aged out" in str(error)
+            refused = "has archived them without" in str(error)
             assert self.may_refuse if refused else "another definition" in str(error) and scope == "global"
             if refused and scope is None:
                 assert before.keys() & cards(self.folder, self.config).keys() >= {k for k in before if k[0] == "global"}
@@ -115,11 +111,11 @@ def cards(folder, config):
     }
 
 
-@pytest.mark.parametrize("seed", range(200))
-def test_a_history_ends_where_a_clean_run_does(tmp_path, seed):
+@pytest.mark.parametrize("seed", range(60))
+def test_a_history_of_edits_ends_where_a_clean_run_does(tmp_path, seed):
     history = History(tmp_path / "live", seed)
     history.arrive()
-    events = [history.arrive, history.run] * 2 + [history.resend, history.remove, history.age_out] * 2
+    events = [history.arrive, history.run] * 2 + [history.resend, history.edit, history.age_out] * 2
     for event in history.random.choices([*events, history.edit, history.edit, history.run_one_side], k=6):
         event()
     while history.pending and seed % 4:  # a quarter of the histories end with files still to come

@@ -31,7 +31,7 @@ def test_a_rolling_export_is_held_and_with_retention_every_day_counts(empty, dat
     assert empty.total() == 1400
     for last in (7, 8):
         export(last)
-        held(empty, rf"`orders` is held on 2026-03-01.* 0 rows in its files, and had 200.*`retention`.*accept")
+        held(empty, r"`orders` is held on 2026-03-01.* 0 rows in its files, and had 200.*`retention`.*accept")
     empty.set(retention="7d")
     assert empty.total() == 1800
     export(9)
