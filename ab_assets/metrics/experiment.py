@@ -34,8 +34,8 @@ class Experiment:
 
     def own_unit(self, table: str) -> str | None:
         """The column to take ids from, where the experiment's unit is not the table's."""
-        unit = self.spec.unit
-        usual = (self.config.unit, self.config.tables[table].unit)
+        unit, declared = self.spec.unit, self.config.tables.get(table)  # none, where all regions send summaries
+        usual = (self.config.unit, declared.unit if declared else None)
         return unit if unit and fold(unit) not in [fold(name) for name in usual if name] else None
 
     @property
@@ -122,6 +122,16 @@ class Experiment:
         return list(dict.fromkeys([ASSIGNMENTS, *(measure.table for measure in self.measures)]))
 
     @cached_property
+    def lookups(self) -> list[str]:
+        """Those that its tables are joined to."""
+        tables = (self.config.tables.get(name) for name in self.tables)
+        return sorted({name for table in tables if table for name in table.lookups})
+
+    @property
+    def required_lookups(self) -> list[str]:
+        return [name for name in self.lookups if self.config.lookups[name].required]
+
+    @cached_property
     def label_columns(self) -> list[str]:
         """The assignment columns that say something of a unit."""
         places = [fold(column) for column in (self.home, self.region_column) if column]
@@ -197,7 +207,7 @@ class Experiment:
         """Of all that decides a scorecard, given the parcels."""
         spec = self.spec
         metrics = [(m.name, m.fingerprint, m.spec.at, m.spec.cap, m.spec.better) for m in self.metrics.values()]
-        return fingerprint(self.fingerprint, metrics, spec.decision, self.last_day, self.regions)
+        return fingerprint(self.fingerprint, metrics, spec.decision, self.last_day, self.regions, self.required_lookups)
 
 
 def build_experiments(config: Config) -> dict[str, Experiment]:

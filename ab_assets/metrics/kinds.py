@@ -3,13 +3,15 @@
 from collections.abc import Iterator
 from datetime import timedelta
 
+from ab_assets.config.lookups import lookups_mentioned
 from ab_assets.config.metrics import EventConfig, MeasureConfig
-from ab_assets.config.models import Config
+from ab_assets.config.models import ASSIGNMENTS, Config
 from ab_assets.config.names import Problem, is_id_column, unknown_name
+from ab_assets.config.values import fold
 from ab_assets.config.yaml_tree import KeyPath
 from ab_assets.metrics.funnel import Funnel
 from ab_assets.metrics.mean import Mean
-from ab_assets.metrics.measures import AT_ASSIGNMENT, FROM_ENTRY, aggregates_of
+from ab_assets.metrics.measures import AT_ASSIGNMENT, FROM_ENTRY, Measure, aggregates_of
 from ab_assets.metrics.metric import BY_DAY, Metric
 from ab_assets.metrics.percentile import Percentile
 from ab_assets.metrics.proportion import Proportion
@@ -78,8 +80,19 @@ def _covariate_problems(metric: Metric) -> Iterator[str]:
             yield f"`{other.name}` is over rows, so a unit has no one value of it. Name another metric."
         elif next(_key_problems(other), None):
             yield f"`{other.name}` has a fault of its own. Mend it first."
-    if any(is_id_column(column, metric.config) for column in metric.covariate_columns):
-        yield "ids may not leave their region. Name another column."
+    config = metric.config
+    for column in (name for name in metric.spec.covariates if name not in config.metrics):
+        if is_id_column(column, config):
+            yield "ids may not leave their region. Name another column."
+        for name in lookups_mentioned(config, ASSIGNMENTS, column):
+            if not config.lookups[name].time:
+                yield f"`{name}` holds today's values, which the treatment may have changed. Give that lookup a `time`."
+            elif fold(column.partition(".")[0]) != fold(name):
+                yield f"`{column}` reads `{name}` on the day of assignment. Name the lookup's column itself."
+
+
+def _lookups_read(measure: Measure, config: Config) -> list[str]:
+    return lookups_mentioned(config, measure.table, f"{measure.expression or ''} {measure.where or ''}")
 
 
 def _measure_problems(metric: Metric) -> Iterator[Problem]:
@@ -91,6 +104,8 @@ def _measure_problems(metric: Metric) -> Iterator[Problem]:
             key = "cuped" if measure.is_covariate else "steps" if is_step else "window"
             yield (key,), f"this needs dated rows. Give `{measure.table}` a `time` column."
             return
+        if measure.span == AT_ASSIGNMENT and (names := _lookups_read(measure, config)):
+            yield ("cuped",), f"the treatment may have changed `{names[0]}`. List its column under `covariates`."
         if measure.aggregate in ("sum", "each") and is_id_column(measure.expression or "", config):
             yield (measure.aggregate,), "ids may not leave their region. Measure another column."
     if metric.batch == BY_DAY and not entry_is_timed:

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ab_assets.config.calendar import microseconds
-from ab_assets.config.lookups import definitions
+from ab_assets.config.lookups import definitions, earlier, lookups_mentioned
 from ab_assets.config.metrics import MeasureConfig, MetricConfig
 from ab_assets.config.models import ASSIGNMENTS, Config
 from ab_assets.config.section import Section
@@ -137,7 +137,9 @@ class Metric(ABC):
 
     @cached_property
     def covariate_columns(self) -> list[str]:
-        return list(dict.fromkeys(fold(name) for name in self.spec.covariates if name not in self.config.metrics))
+        """A lookup's is read as it was before the day of assignment."""
+        names = dict.fromkeys(fold(name) for name in self.spec.covariates if name not in self.config.metrics)
+        return [earlier(name) if lookups_mentioned(self.config, ASSIGNMENTS, name) else name for name in names]
 
     @cached_property
     def batch(self) -> str | None:

@@ -28,6 +28,7 @@ class MixedCheck(CountCheck):
 @dataclass(frozen=True)
 class MatchCheck(Check):
     match_rates: dict[str, float | None]  # by source: the share of its rows with an id that belong to a unit
+    lookup_rates: dict[str, float | None]  # by "table.lookup": the share of the table's rows that find a match
 
 
 @dataclass(frozen=True)

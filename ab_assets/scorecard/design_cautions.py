@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 from statistics import median
 
 from ab_assets.boundary.parcel import Matches, Parcel, Tally
+from ab_assets.config.lookups import lookups_mentioned
+from ab_assets.config.models import ASSIGNMENTS
 from ab_assets.metrics.experiment import Experiment
 
 _COLLAPSE = 0.25  # of the usual match rate
@@ -33,11 +35,20 @@ def design_cautions(experiment: Experiment, parcels: Sequence[Parcel], tally: Ta
                     f"Far fewer rows of `{source}` than usual belong to a unit in {parcel.region} on {when}. "
                     "Check that its ids are still written as in `assignments`."
                 )
+    cautions += _untimed_lookups(experiment)
     if experiment.trigger and any(tally.assigned) and not any(tally.units):
         cautions.append(f"None of the {sum(tally.assigned):,} assigned units has met the `trigger` yet.")
     if tally.homeless:
         cautions.append(f"{tally.homeless:,} units are left out, since their `home` is empty or names no region.")
     return cautions
+
+
+def _untimed_lookups(experiment: Experiment) -> Iterator[str]:
+    uses = {f"The segment `{column}`": column for column in experiment.segments}
+    for use, text in (uses | {"The experiment's `where`": experiment.spec.where or ""}).items():
+        for name in lookups_mentioned(experiment.config, ASSIGNMENTS, text):
+            if not experiment.config.lookups[name].time:
+                yield f"{use} reads the untimed lookup `{name}`, whose values the treatment may have changed."
 
 
 def _collapsed_days(matches: Matches) -> Iterator[str]:

@@ -47,7 +47,7 @@ def health_of(experiment: Experiment, parcels: Sequence[Parcel], tally: Tally) -
         unknown_variants=CountCheck.of(unknown, count=tally.unknown_variants),
         missing_values=_missing_values(experiment, regions),
         missing_ids=_missing_ids(regions),
-        unmatched=_unmatched(regions, tally),
+        unmatched=_unmatched(experiment, regions, tally),
         withheld=_withheld(experiment, parcels),
     )
     return asdict(health)
@@ -95,7 +95,7 @@ def _missing_ids(regions: Regions) -> CountCheck:
     return CountCheck.of(faults, count=count)
 
 
-def _unmatched(regions: Regions, tally: Tally) -> MatchCheck:
+def _unmatched(experiment: Experiment, regions: Regions, tally: Tally) -> MatchCheck:
     faults = [
         f"none of the {matches.foreign_ids:,} ids in {source} has an assignment in {region} "
         "(check that both tables hold the same kind of id, written alike)"
@@ -103,7 +103,21 @@ def _unmatched(regions: Regions, tally: Tally) -> MatchCheck:
         for source, matches in own.matches.items()
         if matches.foreign_ids and matches.foreign_ids >= _FEWEST_FOREIGN_IDS
     ]
-    return MatchCheck.of(faults, match_rates={source: _match_rate(own) for source, own in tally.matches.items()})
+    for region, own in regions.items():
+        for name, (rows, unmatched) in own.lookups.items():
+            table, _, lookup = name.partition(".")
+            if lookup in experiment.required_lookups and unmatched > TOLERATED_SHARE * rows:
+                faults.append(
+                    f"{unmatched / rows:.1%} of the rows of {table} find no match in {lookup} in {region} "
+                    "(add its missing rows, or give it `required: false`)"
+                )
+    return MatchCheck.of(
+        faults,
+        match_rates={source: _match_rate(own) for source, own in tally.matches.items()},
+        lookup_rates={
+            name: 1 - unmatched / rows if rows else None for name, (rows, unmatched) in tally.lookups.items()
+        },
+    )
 
 
 def _match_rate(matches: Matches) -> float | None:

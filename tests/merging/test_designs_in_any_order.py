@@ -77,6 +77,16 @@ def test_spark(tmp_path, tables, unit, whole):
     assert_same_days(run(shop.lay_out(tmp_path, {"all": tables}, settings)), whole)
 
 
+def test_verify_finds_nothing_amiss_with_regional_phases_a_trigger_and_home(tmp_path):
+    tables = designs.rows(8)
+    settings = designs.config(metrics={"checkout": METRICS["checkout"]}, phases=PHASES, trigger=TRIGGER)
+    settings["assignments"]["home"] = "region"
+    workspace = run(shop.lay_out(tmp_path / "regions", designs.by_region(tables), settings))
+    shop.deliver(tmp_path / "copy", tables)
+    assert not workspace.verify("trial").findings
+    assert not workspace.verify("trial", against=tmp_path / "copy", region_column="region").findings
+
+
 def test_a_unit_that_is_assigned_in_two_regions_counts_once_with_home(tmp_path, tables):
     assignments = tables["assignments"]
     tables = tables | {"assignments": assignments.assign(home=assignments.region.str.upper())}

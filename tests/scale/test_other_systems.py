@@ -51,7 +51,8 @@ def test_the_documented_query_makes_summaries_that_merge_like_the_rows(tmp_path,
         assert result(card, metric)["z"] == pytest.approx(result(expected, metric)["z"], rel=1e-9)
     assert result(card, "spend_p75")["control"]["value"] is None
     assert "jp" in result(card, "spend_p75")["note"]
-    assert mixed.status()["experiments"]["checkout"] == {"merged_through": "2026-03-04", "waiting_for": []}
+    status = mixed.status()["experiments"]["checkout"]
+    assert (status["merged_through"], status["waiting_for"], status["problems"]) == ("2026-03-04", [], [])
 
 
 def summaries_only(folder, text):

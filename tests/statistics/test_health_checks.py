@@ -109,7 +109,7 @@ def test_an_id_that_is_assigned_later_or_in_another_experiment_shows_that_ids_ma
 
 def test_a_day_whose_ids_stop_matching_is_a_caution(tmp_path):
     card = with_orders_of(tmp_path, [range(100), range(50, 250), range(1000, 1100), range(100)])
-    assert card["health"]["unmatched"] == {"ok": True, "message": None, "match_rates": {"orders": 0.7}}
+    assert card["health"]["unmatched"]["match_rates"] == {"orders": 0.7}
     assert [caution for caution in card["cautions"] if "`orders`" in caution and "in eu on 2026-03-03." in caution]
 
 

@@ -60,7 +60,8 @@ def _of_metrics(experiment: Experiment, wanted: dict[date, list[str]]) -> list[M
 
 def _of_tables(experiment: Experiment) -> list[Measure]:
     counted = (measure for measure in experiment.measures if measure.aggregate == "matches")
-    return [measure for measure in counted if measure.table != ASSIGNMENTS or experiment.own_unit(ASSIGNMENTS)]
+    of_assignments = experiment.own_unit(ASSIGNMENTS) or experiment.config.tables[ASSIGNMENTS].lookups
+    return [measure for measure in counted if measure.table != ASSIGNMENTS or of_assignments]
 
 
 class _Saved(NamedTuple):
@@ -160,6 +161,8 @@ class _Shard:
         """Adds the day's rows of all who have entered, and the undated rows of those who entered that day."""
         if not measures:
             return
+        for measure in self.counts.keys() & measures:
+            self.counts[measure].add_lookups(day)
         entered = self.entries_by_key < self.calendar.end_of(day)
         if self.experiment.trigger and self.experiment.trigger.table != ASSIGNMENTS:
             self._add_first_assignments(day, measures)
@@ -222,6 +225,7 @@ class _Shard:
             homeless=int(strays.homeless.searchsorted(end)),
             tables={table: own.ids(day) for table, own in counts.items() if self.experiment.own_unit(table)},
             matches={table: own.matches(day) for table, own in counts.items() if table != ASSIGNMENTS},
+            lookups={name: totals for own in counts.values() for name, totals in own.lookups(day).items()},
             metrics={
                 key: summariser.tally(self.experiment.summarised[key], strata, end) for key in self.job.wanted[day]
             },

@@ -1,4 +1,4 @@
-"""What the health checks need to know of a table's rows: whether they have ids, and whether those match."""
+"""What the health checks need to know of a table's rows: how many have ids, and match a unit or a lookup."""
 
 from collections.abc import Sequence
 from datetime import date
@@ -10,9 +10,11 @@ from ab_assets.boundary.parcel import Matches
 from ab_assets.config.models import ASSIGNMENTS
 from ab_assets.metrics.summary import Totals
 from ab_assets.regional.key_arrays import Places, common
+from ab_assets.regional.reader.plan import unmatched_column
 from ab_assets.regional.store.arrays import Arrays
+from ab_assets.regional.store.facts import Slice
 from ab_assets.regional.tally.matched_rows import MatchedRows
-from ab_assets.regional.tally.shard_rows import Rekeyed, ShardRows
+from ab_assets.regional.tally.shard_rows import Rekeyed, ShardRows, all_rows
 
 
 class TableCounts:
@@ -20,7 +22,11 @@ class TableCounts:
 
     def __init__(self, table: str, days: Sequence[date], rows: ShardRows, all_assignments: ShardRows) -> None:
         self._table, self._days, self._rows, self._all_assignments = table, days, rows, all_assignments
-        self._counts = {name: np.zeros(len(days), np.int64) for name in ("with_id", "matched", "without_id")}
+        # Lookups are counted over all rows, with or without an id, and so by one shard.
+        lookups = rows.experiment.config.tables[table].lookups if rows.shard == 0 else ()
+        self._lookups = {f"{table}.{name}": unmatched_column(name).id for name in lookups}
+        names = ("with_id", "matched", "without_id", "looked_up", *self._lookups)
+        self._counts = {name: np.zeros(len(days), np.int64) for name in names}
 
     def add(self, rows: MatchedRows, day: date) -> None:
         """A table without times is added every day, for the units that entered on it."""
@@ -29,6 +35,19 @@ class TableCounts:
         if block.dated or place == 0:
             self._counts["with_id"][place] += int(block.starts[-1] - block.starts[0])
             self._counts["without_id"][place] += block.missing_ids if isinstance(block, Rekeyed) else 0
+
+    def add_lookups(self, day: date) -> None:
+        blocks, place = self._rows.places[self._table], self._place(day)
+        for where in (*blocks.get(day, ()), *(blocks.get(None, ()) if place == 0 else ())) if self._lookups else ():
+            block = Slice(where)
+            rows = all_rows(where, block)
+            self._counts["looked_up"][place] += rows.stop - rows.start
+            for name, column in self._lookups.items():
+                self._counts[name][place] += np.count_nonzero(block.whole(column)[rows])
+
+    def lookups(self, day: date) -> Totals[str]:
+        """Rows, and rows without a match, for each "table.lookup"."""
+        return {name: (sum(self._through("looked_up", day)), sum(self._through(name, day))) for name in self._lookups}
 
     def _place(self, day: date | None) -> int:
         return max((day - self._days[0]).days, 0) if day else 0
