@@ -24,6 +24,7 @@ def config(metrics=METRICS, **table):
     return {
         "unit": "id",
         "min_units": 1,
+        "min_segment_units": 1,
         "assignments": {"files": "users*", "variant": "variant", "time": "at"} | table,
         "metrics": metrics,
         "experiments": {"test": {"start": "2026-03-13", "end": "2026-03-14", "variants": {"a": 1, "b": 1}}},

@@ -132,6 +132,4 @@ def test_a_segment_is_one_whatever_each_region_s_format(tmp_path, typed, written
         "regions": {name: {"data": name} for name in ("eu", "us")}
     }
     settings["experiments"]["test"]["segments"] = ["paid"]
-    if "min_segment_units" in __import__("ab_assets.config.models").config.models.Config.model_fields:
-        settings["min_segment_units"] = 1
     assert segments_of(tmp_path, settings, "x") == {str(value).lower(): (2, 2) for value in typed}

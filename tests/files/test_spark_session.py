@@ -2,7 +2,9 @@
 
 import sys
 
+import joined_shop
 import pytest
+from kit.workspaces import run, write_config
 from saved_files import CLEAN, EXPECTED, config, refusal, save, values
 
 
@@ -38,3 +40,9 @@ def test_the_session_does_the_work_and_is_left_running(tmp_path, session):
 def test_rows_never_go_to_another_cluster_than_the_region_names(tmp_path, session):
     save(tmp_path, CLEAN)
     assert "has a Spark session on local[1]" in refusal(tmp_path, on_spark(config(), spark={"master": "local[3]"}))
+
+
+def test_executors_join_lookups_as_pandas_does(tmp_path, session):
+    joined_shop.lay_out(tmp_path, data := joined_shop.tables())
+    settings = joined_shop.settings(shards=2, regions={"eu": {"data": "eu", "engine": "spark"}})
+    joined_shop.assert_agrees(run(write_config(tmp_path, settings)).scorecard("test"), data)

@@ -1,9 +1,10 @@
 """One file's part of a raw table's view: its columns in use, and the columns of its facts."""
 
 from ab_assets.config.values import fold
+from ab_assets.regional.keys import NO_NUMBER
 from ab_assets.regional.reader.batches import outputs_of
 from ab_assets.regional.reader.connection import path_literal
-from ab_assets.regional.reader.ids import Ids, key_sql
+from ab_assets.regional.reader.ids import Ids, spelling_sql
 from ab_assets.regional.reader.plan import WHOLE_ROW, Column
 from ab_assets.regional.reader.query import TIME, FileQuery
 from ab_assets.regional.reader.sql import identifier
@@ -13,9 +14,12 @@ from ab_assets.regional.store.facts import TIME as STORED_TIME
 
 
 def file_view(query: FileQuery, columns: list[Column], ids: Ids) -> tuple[str, dict[str, str]]:
-    """The SQL, and the types of the file's own columns. The columns of the facts have a `#` before their names."""
+    """The SQL, and the types of the file's own columns. The columns of the facts have a `#` before their names.
+
+    Those that hold keys give the ids' spellings, from which the table's view makes the keys.
+    """
     plan = query.plan
-    facts = {KEYS: ids.key_sql(ids.outputs(query)) if plan.unit else "null::ubigint", STORED_TIME: TIME}
+    facts = {KEYS: spelling_sql(ids.outputs(query) if plan.unit else [str(NO_NUMBER)]), STORED_TIME: TIME}
     facts |= {column.id: _value(query, column) for column in columns if column != WHOLE_ROW}
     named = (*plan.structure, *(column.expression for column in columns if column.kind in ("label", "key")))
     own = {name: identifier(name) for name in query.types if name in query.file.types}
@@ -33,5 +37,5 @@ def file_view(query: FileQuery, columns: list[Column], ids: Ids) -> tuple[str, d
 def _value(query: FileQuery, column: Column) -> str:
     outputs = outputs_of(query, column)
     if column.kind in ("identity", "key"):
-        return key_sql(outputs)
+        return spelling_sql(outputs)
     return {"label": "nullif({}, '')", "passes": "{}::boolean"}.get(column.kind, "nullif({}, 'nan')").format(outputs[0])

@@ -94,18 +94,18 @@ class Ids:
         earlier = _text_keys(parts[2])
         return np.where(self._knows(earlier) & ~self._knows(keys), earlier, keys)
 
-    def key_sql(self, outputs: list[str]) -> str:
-        """What `keys` gives, as SQL for a view in the store's DuckDB file."""
-        key = key_sql(outputs[:2])
-        if len(outputs) < 3:
-            return key
-        earlier, known = f"catalog.text_key({outputs[2]})", "(select unit_key from catalog.format_1_units)"
-        return f"case when {earlier} in {known} and {key} not in {known} then {earlier} else {key} end"
-
     def _knows(self, keys: Keys) -> Any:
         return self.format_1_units.take(self.format_1_units.searchsorted(keys), mode="clip") == keys
 
 
-def key_sql(outputs: list[str]) -> str:
-    """What `keys_of` gives, as SQL for a view, with NULL for no key."""
-    return f"catalog.key({outputs[0]}, {outputs[1] if outputs[1:] else literal('')})"
+def spelling_sql(outputs: list[str]) -> str:
+    """The outputs of an id as one value, for a file's part of a view."""
+    number, text, earlier = (*outputs, "''", "''")[:3]
+    return f"{{'number': {number}::bigint, 'text': {text}, 'earlier': {earlier}}}"
+
+
+def key_sql(spelling: str, *, format_1: bool = False) -> str:
+    """What `Ids.keys` gives for a `spelling_sql`, with NULL for no key. It is slow to bind: use it once in a view."""
+    key = f"catalog.key({spelling}['number'], {spelling}['text'])"
+    earlier, known = f"catalog.text_key({spelling}['earlier'])", "(select unit_key from catalog.format_1_units)"
+    return f"case when {earlier} in {known} and {key} not in {known} then {earlier} else {key} end" if format_1 else key

@@ -1,6 +1,6 @@
 """Each raw table as a view of the rows that count: those in its files, and those of its archived and held days."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import date
 from pathlib import Path
 
@@ -8,6 +8,7 @@ from ab_assets.config.calendar import Calendar, unbroken_runs
 from ab_assets.config.values import fold
 from ab_assets.regional.files import format_of
 from ab_assets.regional.reader.connection import Connection, path_literal
+from ab_assets.regional.reader.ids import key_sql
 from ab_assets.regional.reader.plan import Column, TablePlan
 from ab_assets.regional.reader.sql import identifier, literal, literals, union
 from ab_assets.regional.store import archive
@@ -25,7 +26,8 @@ def table_view(connection: Connection, plan: TablePlan, catalog: Catalog, folder
     files = _file_views(parts, folder)
     kept = [name for name, day in record.days.items() if day.kept]
     lookups = ", ".join(f"{identifier(name)} as ({sql})" for name, sql in record.lookups.items())
-    selects = [f"{'with ' * bool(lookups)}{lookups} {_from_files(plan, union(files), kept)}"] if files else []
+    rows = files and _from_files(plan, _with_keys(connection, plan, union(files), parts.values()), kept)
+    selects = [f"{'with ' * bool(lookups)}{lookups} {rows}"] if rows else []
     own = dict.fromkeys(name for part in parts.values() for name in part.types)
     had = [{*part.columns} for part in parts.values() if part.view]
 
@@ -60,6 +62,15 @@ def _file_views(parts: Mapping[str, Part], folder: Path) -> list[str]:
             group = tuple(part.header) if format_of(Path(name)) == "parquet" else name
             alike.setdefault((part.view, group), []).append(path_literal(folder / name))
     return [view.replace(FILE, f"[{', '.join(paths)}]") for (view, _), paths in alike.items()]
+
+
+def _with_keys(connection: Connection, plan: TablePlan, files: str, parts: Iterable[Part]) -> str:
+    """The files' rows with keys in place of the ids' spellings."""
+    had = {column for part in parts if part.view for column in part.columns}
+    names = [identifier(f"#{each.id}") for each in plan.columns if each.kind in ("identity", "key") and each.id in had]
+    format_1 = bool(connection.sql("from catalog.format_1_units limit 1").fetchall())
+    keys = [f"{key_sql(_KEYS, format_1=format_1)} as {_KEYS}", *(f"{key_sql(name)} as {name}" for name in names)]
+    return f"(select * replace ({', '.join(keys)}) from {files})"
 
 
 def _from_files(plan: TablePlan, files: str, kept: list[str]) -> str:
