@@ -71,6 +71,10 @@ def check(context: typer.Context, output: FormatOption = "table", config: Config
     if findings.problems:
         raise InputError("\n".join(findings.problems))
     if output == "table":
+        for region, previews in findings.leaving.items():
+            for name, each in previews.items():
+                floors = f"min_units {each.min_units}, min_segment_units {each.min_segment_units}"
+                print(f"{printable(name)} would export from {region} ({floors}):\n{_bullets(list(each.lines()))}")
         checked = ", ".join(f"{count} in {region}" for region, count in findings.files.items())
         print(f"No problems. Files checked: {checked or 'none on this host'}.")
 

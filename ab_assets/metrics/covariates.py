@@ -116,12 +116,16 @@ class Covariates:
 
 def _numbers_and_rest(column: Labels) -> tuple[Floats, Labels]:
     """Value by value, so that every region and shard reads a column alike, whichever values it holds."""
-    numbers = np.array([_number(text) for text in column.texts])
-    is_number = np.abs(numbers) < LARGEST_VALUE
-    names = [NUMBER if number else text or "" for text, number in zip(column.texts, is_number.tolist(), strict=True)]
+    names = [NUMBER if is_number(text) else text or "" for text in column.texts]
+    numbers = np.array([_number(text) if is_number(text) else 0.0 for text in column.texts])
     places = {name: place for place, name in enumerate(sorted(set(names)))}
     renumbered = np.array([places[name] for name in names], np.intp)
-    return np.where(is_number, numbers, 0)[column.places], Labels(renumbered[column.places], list(places))
+    return numbers[column.places], Labels(renumbered[column.places], list(places))
+
+
+def is_number(text: str | None) -> bool:
+    """Whether a column's value counts as a number, and so has no dummy of its own."""
+    return abs(_number(text)) < LARGEST_VALUE
 
 
 def _number(text: str | None) -> float:

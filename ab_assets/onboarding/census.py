@@ -102,11 +102,14 @@ def _places_by_code(codes: NDArray[np.intp], plan: TablePlan) -> list[NDArray[np
     return np.split(order, edges)
 
 
-def rows_of(plan: TablePlan, files: Mapping[str, Path], memory: int, lookups: Lookups) -> Iterator[Rows]:
-    """Keys, times, experiments and variants. Rows without a time are passed over: reading the file names them."""
-    plan = replace(plan, columns=(label_column(plan.variant),) if plan.variant else ())
+def rows_of(
+    plan: TablePlan, files: Mapping[str, Path], memory: int, lookups: Lookups, column: str | None = None
+) -> Iterator[Rows]:
+    """Keys, times, experiments, and `column` or else variants. Rows without a time are left to a run to name."""
+    labelled = [name for name in [column or plan.variant] if name]
+    plan = replace(plan, columns=tuple(map(label_column, labelled)))
     filtered_by = names_in(Column("passes", plan.table.where)) if plan.table.where else []
-    wanted = set(map(fold, [*plan.structure, *filtered_by]))
+    wanted = set(map(fold, [*plan.structure, *filtered_by, *labelled]))
     for name, path in files.items():
         try:
             with sandbox([path], plan.timezone, Allowance(None, CORES, memory)) as connection:

@@ -1,7 +1,7 @@
 """`check`: the config against the data that this host may read. It computes and writes nothing."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import date
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from ab_assets.host import Host
 from ab_assets.onboarding.census import Census
 from ab_assets.onboarding.findings import Findings
 from ab_assets.onboarding.guardrails import can_be_summarised, check_guardrails, never_clear
+from ab_assets.onboarding.preview import preview
 from ab_assets.onboarding.rosters import check_rosters, has_begun
 from ab_assets.onboarding.table_checks import TableCheck
 from ab_assets.regional.data_region import DataRegion
@@ -23,6 +24,7 @@ from ab_assets.regional.reader.plan import columns_of
 from ab_assets.regional.reader.query import names_in
 from ab_assets.regional.reader.small_tables import read_small_table
 from ab_assets.regional.sources.folder import DataFolder
+from ab_assets.regional.store.facts import Rows
 from ab_assets.regional.summaries_region import SummariesRegion
 
 
@@ -96,12 +98,28 @@ def _check_rows(findings: Findings, region: DataRegion) -> Census | None:
         each.propose_key()
     # Where days are archived or held, the files that remain do not say who is assigned.
     whole = {name: each for name, each in checks.items() if not each.table.has_stored_days}
-    if ASSIGNMENTS not in whole:
-        return None
-    census = whole.pop(ASSIGNMENTS).census()
-    for each in whole.values() if census else ():
-        each.check_ids(census)
+    census = whole.pop(ASSIGNMENTS).census() if ASSIGNMENTS in whole else None
+    if census:
+        for each in whole.values():
+            each.check_ids(census)
+    _check_boundary(findings, region, census, lambda column: checks[ASSIGNMENTS].rows_with(column))
     return census
+
+
+def _check_boundary(
+    findings: Findings, region: DataRegion, census: Census | None, rows_with: Callable[[str], Iterable[Rows]]
+) -> None:
+    rules = region.rules
+    for name, experiment in region.experiments.items() if rules.floors.guarded else ():
+        problems = rules.problems_of(experiment)
+        try:
+            if not problems:
+                found = preview(experiment, rules.floors, census, rows_with)
+                findings.leaving.setdefault(region.name, {})[name] = found
+        except InputError as error:
+            problems = [str(error)]
+        for message in problems:
+            findings.relay(message)
 
 
 def _patterns_in(folder: DataFolder) -> Iterator[str]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from ab_assets.config.yaml_tree import KeyPath
 from ab_assets.documents import Document
 from ab_assets.host import Host
+from ab_assets.onboarding.preview import Preview
 
 
 @dataclass
@@ -14,6 +15,7 @@ class Findings:
     problems: list[str] = field(default_factory=list)  # each would stop a run, or make its scorecard wrong
     notes: list[str] = field(default_factory=list)
     files: dict[str, int] = field(default_factory=dict)  # how many were checked, by region
+    leaving: dict[str, dict[str, Preview]] = field(default_factory=dict)  # by region and experiment
 
     @property
     def ok(self) -> bool:
@@ -49,4 +51,5 @@ class Findings:
             for name, experiment in self.host.experiments.items()
         }
         found = {"ok": self.ok, "problems": self.problems, "notes": self.notes, "files": self.files}
-        return found | {"experiments": experiments}
+        leaving = {region: {name: vars(each) for name, each in own.items()} for region, own in self.leaving.items()}
+        return found | {"experiments": experiments, "leaving": leaving}

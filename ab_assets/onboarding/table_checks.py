@@ -1,5 +1,6 @@
 """What `check` learns from the rows of a region's tables: who is assigned, whose ids match, and which rows repeat."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -16,6 +17,7 @@ from ab_assets.regional.listing import Listing
 from ab_assets.regional.reader.connection import Allowance
 from ab_assets.regional.reader.joins import Lookups
 from ab_assets.regional.reader.table_lookups import TableLookups
+from ab_assets.regional.store.facts import Rows
 from ab_assets.regional.tables import Table
 
 
@@ -43,6 +45,9 @@ class TableCheck:
 
     def census(self) -> Census:
         return take_census(self._plan, self._files, self._memory, self._lookups)
+
+    def rows_with(self, column: str) -> Iterator[Rows]:
+        return rows_of(self._plan, self._files, self._memory, self._lookups, column)
 
     def check_ids(self, census: Census) -> None:
         assigned = np.concatenate([group.keys for groups in census.values() for group in groups.values()])

@@ -1,17 +1,29 @@
 """No id, and no value of a row, may be found outside its region's folders."""
 
+import gzip
+import io
 import struct
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from kit import shop
 from kit.dagster_home import materialize
 from kit.workspaces import cli, run, write_config, write_table
+from pyarrow import parquet
 
 from ab_assets import InputError
+from ab_assets.regional.keys import number_keys, text_keys
 
 TEXT_ID, NUMBER_ID, AMOUNT, WORD = "canary-7f3a9c", 918273645546372, 73914.268351, "canaryword"
+KEYS = [
+    int(number_keys(np.array([NUMBER_ID]))[0]),
+    int(text_keys(np.array([0, len(TEXT_ID)]), np.frombuffer(TEXT_ID.encode(), np.uint8))[0]),
+]
 CANARIES = [
+    *(struct.pack(order, key) for key in KEYS for order in ("<Q", ">Q")),
+    *(spelling.encode() for key in KEYS for spelling in (str(key), str(key - 2**64), f"{key:x}")),
     b"canary",
     b"CANARY",
     str(NUMBER_ID).encode(),
@@ -32,9 +44,11 @@ MALFORMED = {
 
 def planted(folder, metrics=shop.METRICS):
     regions = shop.split(shop.rows(0, units=600), ["eu", "us"])
-    settings = shop.config(regions, metrics=metrics, min_units=5)
+    settings = shop.config(regions, metrics=metrics, min_units=5, min_segment_units=50)
     if metrics is shop.METRICS:
         settings["metrics"]["by_platform"] = {"kind": "proportion", "source": "orders", "posterior": "platform"}
+        settings["metrics"]["adjusted"] = {"kind": "proportion", "source": "orders", "covariates": ["platform"]}
+        settings["metrics"]["buyers"] = {"kind": "mean", "source": "orders", "distinct": "user_id || ''"}
     shop.lay_out(folder, regions, settings)
     ids, when = [TEXT_ID, str(NUMBER_ID), f"{TEXT_ID}-2"], "2026-03-01 05:00"
     assignments = {"user_id": ids, "variant": ["a", "b", WORD], "platform": WORD, "assigned_at": when}
@@ -43,11 +57,23 @@ def planted(folder, metrics=shop.METRICS):
     return folder
 
 
+def decoded(content):
+    """A file's bytes, followed by what they hold if they are compressed or in columns."""
+    if content.startswith(b"\x1f\x8b"):
+        return content + decoded(gzip.decompress(content))
+    if content.startswith(b"PAR1"):
+        return content + str(parquet.read_table(io.BytesIO(content)).to_pydict()).encode()
+    if content.startswith(b"ARROW1"):
+        return content + str(pa.ipc.open_file(content).read_all().to_pydict()).encode()
+    return content
+
+
 def leaks(folder, outputs):
     outside = [path for path in folder.rglob("*") if path.is_file() and not path.is_relative_to(folder / "eu")]
-    texts = {str(path): path.read_bytes() for path in outside}
+    texts = {str(path): decoded(path.read_bytes()) for path in outside}
     texts |= {" ".join(done.args[3:]): (done.stdout + done.stderr).encode() for done in outputs}
     assert any(".ab/dagster/history" in name for name in texts)
+    assert any(name.endswith("distributions.parquet") for name in texts)
     return [(name, canary) for name, text in texts.items() for canary in CANARIES if canary in text]
 
 
@@ -64,7 +90,9 @@ def test_canaries_in_good_and_malformed_rows_stay_in_their_region(tmp_path):
         command("show", "trial", "--region", "eu", "--format", "json"),
     ]
     outputs += [command("show", "trial", "--format", name) for name in ("json", "html")]
-    assert b"canary" in b"".join(path.read_bytes() for path in (tmp_path / "eu/.ab").rglob("*") if path.is_file())
+    outputs.append(command("audit", "--region", "eu", "--format", "json"))
+    kept = b"".join(path.read_bytes() for path in (tmp_path / "eu/.ab").rglob("*") if path.is_file())
+    assert all(canary in kept for canary in (b"canary", *(struct.pack("<Q", key) for key in KEYS)))
     for name, content in MALFORMED.items():
         (tmp_path / f"eu/orders/{name}.csv").write_text(content, encoding="latin-1")
     (tmp_path / "eu/views/broken.jsonl").write_text(f'{{"user_id": "{TEXT_ID}", "load_ms": {AMOUNT}, {WORD}\n')

@@ -86,3 +86,19 @@ def test_the_policy_covers_batches_and_covariates_too(folder):
         config = settings(metrics={"revenue": metric | {"source": "orders"}})
         with pytest.raises(InputError, match="plain would export the values of `platform`"):
             run(write_config(folder, config), "eu")
+
+
+def test_check_shows_what_would_leave_and_exports_nothing(folder):
+    (folder / "us/_POLICY.yaml").write_text("min_segment_units: 1000")
+    assert cli(folder, "check", AB_ASSETS_REGION="eu").stdout.startswith(
+        "trial would export from eu (min_units 5, min_segment_units 50):\n"
+        "  revenue: units, means, co-moments\n"
+        "  load_p90: units, rows by rounded value\n"
+        "  values of `platform`: ios, web\n"
+    )
+    assert Workspace(folder).check().to_dict()["leaving"]["us"]["trial"]["labels"] == {"platform": []}
+    assert not (folder / ".ab/exchange").exists()
+
+    (folder / "us/_POLICY.yaml").write_text("segments: []")
+    (problem,) = Workspace(folder).check().problems
+    assert "us/_POLICY.yaml does not list" in problem

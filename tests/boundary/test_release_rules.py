@@ -7,7 +7,7 @@ from exported import all_text, distributions, statistics
 from kit import shop
 from kit.workspaces import result, run, write_config, write_table
 
-from ab_assets import InputError
+from ab_assets import InputError, Workspace
 
 LEAST, LEAST_IN_A_SEGMENT, OTHER = 5, 50, "(other)"
 METRICS = {
@@ -171,8 +171,11 @@ def test_a_very_large_customer_stays_and_the_note_says_what_that_touches(tmp_pat
 def test_a_column_that_is_nearly_unique_is_refused(tmp_path, floors):
     users, orders = ordinary(900)
     users["company"] = [f"user{max(n, 1)}@example.com" for n in users.user_id]
-    with pytest.raises(InputError, match="column `company` has 899 values for 900 units"):
-        run(workspace(tmp_path, users, orders, {"revenue": METRICS["revenue"]}, **floors))
+    refusal = "column `company` has 899 values for 900 units"
+    workspace(tmp_path, users, orders, {"revenue": METRICS["revenue"]}, **floors)
+    assert refusal in Workspace(tmp_path).check().problems[0]
+    with pytest.raises(InputError, match=refusal):
+        run(tmp_path)
     assert "example.com" not in all_text(tmp_path)
 
 
