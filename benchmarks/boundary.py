@@ -83,7 +83,7 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=2000)
     runs, random = parser.parse_args().runs, np.random.default_rng(0)
     print(
-        "| Percentile | Both arms as pooled | Mean change in its error | False positives | Pooled |\n|---|--:|--:|--:|--:|"
+        "| Percentile | Both arms as pooled | Change in its error | False positives | Pooled |\n|---|--:|--:|--:|--:|"
     )
     for name, case in CASES.items():
         print(f"| {name} | {row_of(case, runs, random)} |", flush=True)

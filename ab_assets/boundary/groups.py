@@ -96,15 +96,18 @@ def _behind(arm: Summary) -> Counts:
 
 def with_pooled_dummies(arms: list[Summary], floors: Floors) -> list[Summary]:
     """A dummy's co-moments give the outcome of its units, so dummies are pooled as segments are."""
-    dummies, renamed = dummies_of(arms), dict[Dummy, Dummy]()
+    dummies, renamed, dropped = dummies_of(arms), dict[Dummy, Dummy](), set[Dummy]()
     for column in {column for column, _ in dummies}:
         groups: dict[Label, Group] = {
             dummy[1]: Group.of([arm.dummy_nonzero.get(dummy, ()) for arm in arms])
             for dummy in dummies
             if dummy[0] == column
         }
-        renamed |= {(column, label or ""): (column, OTHER) for label in to_pool(column, groups, floors)}
-    return [arm.with_dummies(sorted({renamed.get(own, own) for own in arm.dummies}), renamed) for arm in arms]
+        pooled = to_pool(column, groups, floors)
+        renamed |= {(column, label or ""): (column, OTHER) for label in pooled}
+        if len(pooled) == len(groups):  # a constant, whose variance would be nothing but rounding
+            dropped.add((column, OTHER))
+    return [arm.with_dummies(sorted({renamed.get(own, own) for own in arm.dummies} - dropped), renamed) for arm in arms]
 
 
 def with_pooled_batches(arms: list[Summary], column: str | None, floors: Floors) -> list[Summary]:

@@ -132,7 +132,8 @@ def _fitted(experiment: Experiment, result: Document, posterior: bayes.Posterior
 
 
 def _moves_against_the_ratio(posterior: bayes.Posterior, result: Document) -> bool:
-    if posterior.model == "paired" or posterior.prob_greater is None or result["kind"] != "ratio":
+    # Without concentrations, the posterior is of the overall rate.
+    if posterior.prob_greater is None or not (posterior.control.conc1 or posterior.treatment.conc1):
         return False
     return bool(result["diff"] and (posterior.prob_greater > 0.5) != (result["diff"] > 0))
 

@@ -80,7 +80,9 @@ def test_every_rule_holds_on_skewed_data(tmp_path, seed):
 
     named = {name: {cell["segment"][1] for cell in metric["cells"][1:]} for name, metric in metrics.items()}
     batches = [{batch["name"] for batch in row["batches"]} for row in rows if row["holds"] == "batches"]
-    dummies = {label for arm in metrics["adjusted"]["cells"][0]["arms"] for _, label in arm["dummies"]}
+    dummies = {label for arm in metrics["adjusted"]["cells"][0]["arms"] for _, label in arm.get("dummies", ())} or {
+        OTHER
+    }
     assert batches[0] == batches[1]
     for labels in (*named.values(), batches[0], dummies):
         assert_groups_are_safe(users, labels)
