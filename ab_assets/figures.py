@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from datetime import UTC, datetime
 
 MISSING = "–"
 _SMALLEST_P = 0.0001
@@ -22,12 +23,16 @@ def number(value: float, digits: int = 4, sign: str = "") -> str:
     return f"{value:{sign}.{digits - 1}e}"
 
 
-def values(listed: Sequence[float | None], *, share: bool = False) -> list[str]:
-    """With as many digits as it takes for values that differ to look different. Shares are percentages."""
+def values(listed: Sequence[float | None], *, share: bool = False, beside: Sequence[float | None] = ()) -> list[str]:
+    """With as many digits as it takes for values that differ to look different. Shares are percentages.
+
+    They get the decimal places of those that they stand `beside`.
+    """
     scale, unit = (100, "%") if share else (1, "")
     known = {value: value * scale for value in listed if value is not None}
+    others = [value * scale for value in beside if value is not None]
     for digits in range(4, _DIGITS_OF_A_DOUBLE + 1):
-        texts = _alike(list(known.values()), digits)
+        texts = _alike([*known.values(), *others], digits)[: len(known)]
         if len({float(text.replace(",", "")) for text in texts}) == len(known):
             break
     shown = dict(zip(known, texts, strict=True))
@@ -56,6 +61,11 @@ def lift(value: float | None) -> str:
     return f"{number(value * 100, 1 if size < 0.001 else 2, '+')}%" if size < 0.01 or size >= 10 else f"{value:+.1%}"
 
 
+def setting(share: float) -> str:
+    """A share from the config, such as a margin, as it was written there."""
+    return f"{100 * share:g}%"
+
+
 def round_up(size: float, steps: Sequence[float] = (1, 2, 5)) -> float:
     """To one of `steps` times a power of ten, for an axis."""
     power = 10.0 ** math.floor(math.log10(size))
@@ -73,6 +83,19 @@ def p_value(p: float | None) -> str:
     return f"<{_SMALLEST_P}" if p < _SMALLEST_P else f"{p:.{4 if p < 0.01 else 3 if p < 0.1 else 2}f}"
 
 
+def p_and_threshold(p: float, threshold: float) -> tuple[str, str]:
+    """With as many digits as it takes to see which is smaller."""
+    if p < _SMALLEST_P <= threshold:
+        return p_value(p), number(threshold, 2)
+    for digits in range(2, _DIGITS_OF_A_DOUBLE + 1):
+        first, second = (
+            number(own, digits) if own >= _SMALLEST_P else f"{own:.{digits - 1}e}" for own in (p, threshold)
+        )
+        if (float(first) < float(second)) == (p < threshold) and (first != second or p == threshold):
+            break
+    return first, second
+
+
 def p_clause(p: float) -> str:
     return f"p {p_value(p)}" if p < _SMALLEST_P else f"p = {p_value(p)}"
 
@@ -86,6 +109,10 @@ def duration(hours: float) -> str:
     if hours > 72:
         return f"{hours / 24:,.0f} days"
     return f"{max(hours * 60, 1):.0f} min" if 0 < hours < 1 else f"{round(hours, 1):g} h"
+
+
+def moment(time: datetime) -> str:
+    return f"{time.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
 
 
 def count(how_many: int, noun: str) -> str:

@@ -30,8 +30,12 @@ def microseconds(span: timedelta) -> int:
     return span // _MICROSECOND
 
 
+def moment_of(instant: int) -> datetime:
+    return _EPOCH + instant * _MICROSECOND
+
+
 def timestamp(instant: int) -> str:
-    return (_EPOCH + instant * _MICROSECOND).isoformat(timespec="seconds")
+    return moment_of(instant).isoformat(timespec="seconds")
 
 
 def parse_day(day: date | str) -> date:

@@ -2,16 +2,16 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 
 from ab_assets import documents
 from ab_assets.atomic import write_bytes
-from ab_assets.fingerprints import fingerprint, folder_name
+from ab_assets.fingerprints import fingerprint
 from ab_assets.host import Host
 from ab_assets.pipeline.results import result_files
+from ab_assets.report.pages import site
 from ab_assets.scorecard.day_files import Entry
-from ab_assets.scorecard.scorecard import StoredScorecard
 from ab_assets.scorecard.stamps import stamp_of, verified
 from ab_assets.scorecard.standing import Standing
 
@@ -73,31 +73,8 @@ class Output:
 
 
 def pages_of(host: Host, standings: Mapping[str, Standing]) -> Output:
-    return Output(host.layout.pages, ".html", list(_site(standings)))
+    return Output(host.layout.pages, ".html", list(site(list(standings.values()))))
 
 
 def results_of(host: Host, standings: Mapping[str, Standing]) -> Output:
     return Output(host.layout.results, ".parquet", list(result_files(host, standings)))
-
-
-def _site(standings: Mapping[str, Standing]) -> Iterable[File]:
-    def newest(standing: Standing) -> StoredScorecard:
-        scorecard = StoredScorecard.open(standing.store, max(standing.versions), standing)
-        assert scorecard
-        return scorecard
-
-    def page(standing: Standing) -> str:
-        from ab_assets.report.html import scorecard_page
-
-        return scorecard_page(newest(standing))
-
-    def index() -> str:
-        from ab_assets.report.html import index_page
-
-        entries = [{"card": newest(s).card | {"results": []}, "link": link} for link, s in merged.items()]
-        return index_page(entries, [name for name, standing in standings.items() if not standing.versions])
-
-    merged = {f"experiments/{folder_name(name)}.html": s for name, s in standings.items() if s.versions}
-    for link, standing in merged.items():
-        yield link, fingerprint(standing.versions), partial(page, standing)
-    yield "index.html", fingerprint({name: standing.versions for name, standing in standings.items()}), index

@@ -9,12 +9,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ab_assets.atomic import replacing
-from ab_assets.documents import Document
 from ab_assets.errors import InputError
 from ab_assets.fingerprints import fingerprint, folder_name
 from ab_assets.host import Host
 from ab_assets.report import rows
+from ab_assets.scorecard.card import Card
 from ab_assets.scorecard.merge import Merge
+from ab_assets.scorecard.revisions import with_revision
 from ab_assets.scorecard.standing import Standing
 from ab_assets.scorecard.standings import standings_of
 from ab_assets.scorecard.store import ScorecardStore
@@ -25,8 +26,7 @@ if TYPE_CHECKING:
 
 def column_types() -> dict[str, str]:
     """Arrow's name for the type of each column."""
-    figures = {column: "int64" if column.endswith("_units") else "float64" for column in rows.FIGURES}
-    return dict.fromkeys(rows.COLUMNS, "string") | figures | {"day": "date32"}
+    return rows.TYPES | {"day": "date32"}
 
 
 def _regional_stores(host: Host, name: str) -> list[ScorecardStore]:
@@ -55,18 +55,20 @@ def _parquet(stores: list[ScorecardStore], day: date) -> bytes:
     return bytes(sink.getvalue())
 
 
-def _cards(stores: Iterable[ScorecardStore], days: list[date] | None = None) -> Iterator[Document]:
+def _cards(stores: Iterable[ScorecardStore], days: list[date] | None = None) -> Iterator[Card]:
     for store in stores:
         for day in days or store.days():
             if stored := store.read(day):
-                yield stored["scorecard"]
+                yield Card.from_dict(with_revision(stored))
 
 
-def _table(cards: Iterable[Document]) -> pyarrow.Table:
+def _table(cards: Iterable[Card]) -> pyarrow.Table:
     import pyarrow
 
-    flat = [row | {"day": date.fromisoformat(card["day"])} for card in cards for row in rows.rows(card)]
-    return pyarrow.Table.from_pylist(flat, pyarrow.schema(column_types().items()))
+    flat = [row for card in cards for row in rows.rows(card)]
+    columns: dict[str, list[object]] = {name: [row[place] for row in flat] for place, name in enumerate(rows.COLUMNS)}
+    columns["day"] = [date.fromisoformat(str(day)) for day in columns["day"]]
+    return pyarrow.Table.from_pydict(columns, pyarrow.schema(column_types().items()))
 
 
 def export(host: Host, file: Path) -> int:
@@ -88,7 +90,7 @@ def _write_csv(path: Path, stores: list[ScorecardStore]) -> int:
         file.write(",".join(rows.COLUMNS) + "\n")
         for card in _cards(stores):
             file.write(rows.csv_text(card).partition("\n")[2])
-            count += len(card["results"])
+            count += len(card.results)
     return count
 
 

@@ -9,16 +9,18 @@ from rich.padding import Padding
 from rich.text import Text
 
 from ab_assets import figures
-from ab_assets.documents import Document
-from ab_assets.report import effects, overview
-from ab_assets.report.effects import Effect, Panel
+from ab_assets.report import overview, panels
+from ab_assets.report.advice import advice, delays
+from ab_assets.report.effects import Effect
+from ab_assets.report.panels import Panel
 from ab_assets.report.posteriors import beliefs
-from ab_assets.report.text import printable
-from ab_assets.scorecard.scorecard import StoredScorecard
+from ab_assets.report.text import joined, printable
+from ab_assets.report.view import View
 
 _WIDTH = 80
 _BAR = 19  # odd, so that 0 has a cell
 _NAME = 24  # a longer name takes a line of its own
+_FUNNEL_BAR = 30
 _SPARKS = "▁▂▃▄▅▆▇█"
 _MOST_SPARKS = 28
 _STYLES = {
@@ -30,12 +32,12 @@ _STYLES = {
 Lines = Iterator[RenderableType]
 
 
-def terminal_text(scorecard: StoredScorecard) -> str:
+def terminal_text(view: View) -> str:
     """In colour when standard output is a terminal."""
     console = Console(width=_WIDTH, force_jupyter=False)
     with console.capture() as capture:
-        for part in (_head, _regions, _health, _metrics, _breakdowns, _posteriors, _trend, _sources):
-            for line in part(scorecard):
+        for part in (_head, _regions, _health, _metrics, _funnels, _breakdowns, _posteriors, _trend, _sources):
+            for line in part(view):
                 console.print(line)
     return "".join(f"{line.rstrip()}\n" for line in capture.get().splitlines())
 
@@ -70,32 +72,50 @@ def _aligned(rows: Sequence[Sequence[str | Text]], sides: str) -> list[Text]:
     return lines
 
 
-def _head(scorecard: StoredScorecard) -> Lines:
-    card = scorecard.card
-    verdict = _text(card["verdict"].upper(), f"bold {_STYLES.get(card['verdict'], '')}")
-    yield Text.assemble(_text(card["experiment"], "bold"), ": ", verdict)
-    yield _text(card["reason"])
-    if caution := overview.caution(card):
-        yield _text(caution, "yellow")
-    yield _text(overview.subtitle(card), "dim")
-    yield from _aligned([(f"  {arm.name}", arm.units, arm.split) for arm in overview.arms(card)], "><")
+def _head(view: View) -> Lines:
+    told, labels = advice(view), view.labels
+    word, _, rest = told.headline.partition(" ")
+    colour = "" if view.delays and view.trusted else _STYLES.get(told.state, "")
+    headline = _text(joined(" ", word.upper(), rest), f"bold {colour}")
+    yield Text.assemble(_text(view.card.experiment, "bold"), ": ", headline)
+    for delay in delays(view.delays):
+        yield _text(f"{delay.title}.", "bold yellow")
+        yield _aside(delay.text, style="yellow")
+    yield _text(told.reason)
+    yield from (_text(f"Caution: {caution}", "yellow") for caution in view.card.cautions)
+    yield _text(told.step, "bold")
+    if told.detail:
+        yield _text(told.detail)
+    yield Text()
+    yield _text(joined(" · ", overview.subtitle(view), labels.owner, *labels.tags), "dim")
+    if labels.hypothesis:
+        yield _text(f"Hypothesis: {labels.hypothesis}", "dim")
+    arms = overview.arms(view)
+    rows = [(f"  {arm.name}", arm.units, arm.split, _text(arm.verdict, _STYLES.get(arm.verdict, ""))) for arm in arms]
+    for arm, line in zip(arms, _aligned(rows, "><<"), strict=True):
+        yield line
+        if arm.reason and arm.reason not in told.reason:
+            yield _aside(arm.reason, 4)
+    yield from map(_aside, overview.phases(view))
 
 
-def _regions(scorecard: StoredScorecard) -> Lines:
-    regions = overview.regions(scorecard.card, scorecard.sources)
+def _regions(view: View) -> Lines:
+    regions = overview.regions(view)
     yield _heading("Regions")
-    rows = [
-        (f"  {r.name}", r.units, _text(r.arrival, "yellow" * r.late), r.alone + " (differs)" * r.differs)
-        for r in regions
-    ]
+    rows = [(f"  {r.name}", r.units, _text(r.arrival, "yellow" * r.late), r.alone) for r in regions]
     headings = ("", "units", "arrival", "verdict alone" * any(region.alone for region in regions))
-    yield from _aligned([[_text(heading, "dim") for heading in headings], *rows], "><<")
+    head, *lines = _aligned([[_text(heading, "dim") for heading in headings], *rows], "><<")
+    yield head
+    for region, line in zip(regions, lines, strict=True):
+        yield line
+        if region.split:
+            yield _aside(f"split {region.split}", 4, "red" if region.off else "dim")
 
 
-def _health(scorecard: StoredScorecard) -> Lines:
+def _health(view: View) -> Lines:
     yield _heading("Health")
     passed = []
-    for check in overview.checks(scorecard.card):
+    for check in overview.checks(view):
         named = check.name.lower() + (f" ({check.figure})" if check.figure else "")
         if check.state == "ok":
             passed.append(named)
@@ -105,18 +125,14 @@ def _health(scorecard: StoredScorecard) -> Lines:
         yield _aside(f"ok: {', '.join(passed)}", style="")
 
 
-def _style(card: Document, effect: Effect) -> str:
-    return "" if card["verdict"] == "unhealthy" else _STYLES.get(effect.outcome, "")
-
-
-def _bar(card: Document, effect: Effect, reach: float) -> Text:
+def _bar(effect: Effect, reach: float) -> Text:
     def cell(lift: float) -> int:
-        return round(effects.place(lift, reach) * (_BAR - 1))
+        return round(panels.place(lift, reach) * (_BAR - 1))
 
-    lift, low, high = (effect.result[key] for key in ("lift", "lift_low", "lift_high"))
+    lift, low, high = effect.result.lift, effect.result.lift_low, effect.result.lift_high
     cells = [" "] * _BAR
     cells[_BAR // 2] = "│"
-    if low is not None:
+    if low is not None and high is not None:
         for place in range(cell(low), cell(high) + 1):
             cells[place] = "┼" if place == _BAR // 2 else "─"
     if lift is not None:
@@ -125,7 +141,7 @@ def _bar(card: Document, effect: Effect, reach: float) -> Text:
             cells[0] = "<"
         if max(lift, high or lift) > reach:
             cells[-1] = ">"
-    return Text("".join(cells), _style(card, effect))
+    return Text("".join(cells), _STYLES.get(effect.outcome, ""))
 
 
 def _axis(reach: float) -> str:
@@ -133,73 +149,97 @@ def _axis(reach: float) -> str:
     return f"{figures.tick(-reach):<{half}}0{figures.tick(reach):>{half}}"
 
 
-def _metrics(scorecard: StoredScorecard) -> Lines:
-    card = scorecard.card
-    for panel in effects.metric_panels(card):
-        yield _heading(f"Metrics: {panel.title}")
-        headings = [_text(heading, "dim") for heading in ("", "control", "treatment", "lift", _axis(panel.reach), "p")]
-        rows: list[Sequence[str | Text]] = [
-            (f"  {e.label}", *e.values, _text(e.change, _style(card, e)), _bar(card, e, panel.reach), e.p)
-            for e in panel.effects
+def _metrics(view: View) -> Lines:
+    """With several treatments, a metric's name heads a row for each."""
+    if not (listed := panels.metric_panels(view)):
+        return
+    many = view.has_many_arms
+    headings = ("", "control", "treatment", "lift", _axis(listed[0].reach), "p")
+    rows: list[Sequence[str | Text]] = [[_text(heading, "dim") for heading in headings]]
+    for panel in listed:
+        for e in panel.effects:
+            name, change = f"    {e.label}" if many else f"  {panel.title}", _text(e.change, _STYLES.get(e.outcome, ""))
+            rows.append((name, *e.values, change, _bar(e, panel.reach), e.p))
+    lines = iter(_aligned(rows, ">>><>"))
+    yield _heading(f"Metrics: {panels.comparison(view)}")
+    yield next(lines)
+    for panel in listed:
+        purpose = panel.effects[0].purpose
+        if many:
+            yield _aside(f"{panel.title} ({purpose})" if purpose else panel.title, style="")
+        for e in panel.effects:
+            yield next(lines)
+            details = ["" if many else purpose, e.finding, e.needed, e.interval and f"95%: {e.interval}"]
+            yield from _details([*details, e.standing, *e.basis], 6 if many else 4)
+        yield from (_aside(note, 4) for note in panel.notes)
+    yield _aside(panels.metrics_guide(view))
+
+
+def _details(parts: list[str], indent: int) -> Lines:
+    """On as few lines as hold them, with none broken."""
+    lines: list[str] = []
+    for part in filter(None, parts):
+        if lines and len(joined := f"{lines[-1]} · {part}") <= _WIDTH - indent:
+            lines[-1] = joined
+        else:
+            lines.append(part)
+    return (_aside(line, indent) for line in lines)
+
+
+def _funnels(view: View) -> Lines:
+    for funnel in panels.funnels(view):
+        yield _heading(f"Funnel: {funnel.title}")
+        widest = max(funnel.steps[0].shares) or 1
+        rows = [
+            (f"    {arm}", text, "█" * round(share / widest * _FUNNEL_BAR))
+            for step in funnel.steps
+            for arm, share, text in zip(funnel.arms, step.shares, step.texts, strict=True)
         ]
-        head, *lines = _aligned([headings, *rows], ">>><>")
-        yield head
-        for line, effect in zip(lines, panel.effects, strict=True):
-            yield line
-            yield from (_aside(text, 4) for text in _details(effect))
-        yield from map(_aside, panel.notes)
-    yield _aside(effects.metrics_guide(card))
+        lines = iter(_aligned(rows, "><"))
+        for number, step in enumerate(funnel.steps, 1):
+            yield _aside(f"{number}. {step.label}", style="")
+            yield from islice(lines, len(funnel.arms))
 
 
-def _details(effect: Effect) -> list[str]:
-    interval = effect.interval and f"95%: {effect.interval}"
-    halves = [
-        " · ".join(filter(None, half)) for half in ((effect.purpose, effect.finding), (interval, effect.sensitivity))
-    ]
-    line = " · ".join(filter(None, halves))
-    return [line] if len(line) <= _WIDTH - 4 else halves
+def _breakdowns(view: View) -> Lines:
+    segments = panels.segment_panels(view, panels.FIRST_SEGMENTS)
+    for heading, listed in (("By region", panels.region_panels(view)), ("Segments", segments)):
+        if shown := [panel for panel in listed if panel.leading]:
+            yield _heading(
+                heading + " (goals and guardrails; other formats have the rest)" * (len(shown) < len(listed))
+            )
+            yield from _panels(shown)
 
 
-def _breakdowns(scorecard: StoredScorecard) -> Lines:
-    card = scorecard.card
-    for heading, panels in (("By region", effects.region_panels(card)), ("Segments", effects.segment_panels(card))):
-        if shown := [panel for panel in panels if panel.leading]:
-            yield _heading(heading + " (goals and guardrails; other formats have the rest)" * (shown != panels))
-            yield from _panels(card, shown)
-
-
-def _panels(card: Document, panels: list[Panel]) -> Lines:
+def _panels(listed: list[Panel]) -> Lines:
     rows: list[Sequence[str | Text]] = []
-    for panel in panels:
+    for panel in listed:
         rows.append((f"  {panel.title}", *(_text(h, "dim") for h in ("lift", "95% interval", _axis(panel.reach), ""))))
-        rows += [(f"    {e.label}", e.change, e.interval, _bar(card, e, panel.reach), e.outcome) for e in panel.effects]
+        rows += [(f"    {e.label}", e.change, e.interval, _bar(e, panel.reach), e.outcome) for e in panel.effects]
     lines = iter(_aligned(rows, ">><<"))
-    for panel in panels:
+    for panel in listed:
         yield from islice(lines, len(panel.effects) + 1)
         yield from (_aside(text, 4) for text in (panel.remark, *panel.notes) if text)
 
 
-def _posteriors(scorecard: StoredScorecard) -> Lines:
-    if listed := beliefs(scorecard.card):
+def _posteriors(view: View) -> Lines:
+    if listed := beliefs(view):
         yield _heading("Posteriors")
     for belief in listed:
-        yield _aside(f"{belief.title}: {belief.chance}", style="")
+        yield _aside(f"{belief.title}: {belief.remark}", style="")
         yield from (_aside(text, 4) for text in (belief.summary, belief.note) if text)
 
 
-def _trend(scorecard: StoredScorecard) -> Lines:
-    card, rows = scorecard.card, []
-    for result in effects.whole_results(card):
-        points = [
-            point
-            for point in scorecard.trend.get((result["metric"], result["variant"]), [])
-            if point["lift"] is not None
-        ]
-        if len(points) > 1 and effects.is_leading(card, result):
+def _trend(view: View) -> Lines:
+    rows = []
+    for result in panels.whole_results(view.card):
+        days = view.history.lifts.get((result.metric, result.variant), [])
+        points = [(point.day, point.lift) for point in days if point.lift is not None]
+        if len(points) > 1 and panels.is_leading(view, result):
             shown = points[:: -math.ceil(len(points) / _MOST_SPARKS)][::-1]
-            lifts = [point["lift"] for point in shown]
-            span = f"{figures.lift(lifts[0])} on {shown[0]['day'][5:]} → {figures.lift(lifts[-1])}"
-            rows.append((f"  {effects.title_of(card, result)}", _sparkline(lifts), span))
+            lifts = [lift for _, lift in shown]
+            span = f"{figures.lift(lifts[0])} on {shown[0][0][5:]} → {figures.lift(lifts[-1])}"
+            rows.append((f"  {panels.title_of(view, result)}", _sparkline(lifts), span))
     if rows:
         yield _heading("Lift by day")
         yield from _aligned(rows, "><")
@@ -211,6 +251,7 @@ def _sparkline(lifts: list[float]) -> str:
     return "".join(_SPARKS[round((lift - low) / (high - low or 1) * (len(_SPARKS) - 1))] for lift in lifts)
 
 
-def _sources(scorecard: StoredScorecard) -> Lines:
+def _sources(view: View) -> Lines:
     yield Text()
-    yield _text(overview.provenance(scorecard.sources), "dim")
+    yield from (_text(f"{key}: {value}", "dim") for key, value in view.sources.design.items())
+    yield _text(overview.provenance(view), "dim")

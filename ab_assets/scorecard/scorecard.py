@@ -3,15 +3,12 @@
 import copy
 from dataclasses import dataclass
 from datetime import date
-from functools import cached_property
 from typing import Self
 
 from ab_assets.documents import Document
 from ab_assets.scorecard.revisions import with_revision
 from ab_assets.scorecard.standing import Standing
 from ab_assets.scorecard.store import ScorecardStore
-
-_OF_A_TREND = ("diff", "low", "high", "lift", "lift_low", "lift_high", "p", "p_sequential", "outcome")
 
 
 @dataclass(frozen=True)
@@ -31,15 +28,3 @@ class StoredScorecard:
 
     def to_dict(self) -> Document:
         return copy.deepcopy(self.card)
-
-    @cached_property
-    def trend(self) -> dict[tuple[str, str], list[Document]]:
-        """For each metric and treatment, its effect on each day up to this one."""
-        trend: dict[tuple[str, str], list[Document]] = {}
-        for day in self.store.days():
-            if str(day) <= self.card["day"]:
-                for result in self.store.read_whole(day).get("scorecard", {}).get("results", ()):
-                    if not result["segment"]:
-                        point = {"day": str(day), **{key: result[key] for key in _OF_A_TREND}}
-                        trend.setdefault((result["metric"], result["variant"]), []).append(point)
-        return trend

@@ -59,3 +59,8 @@ class Standing:
     waits: tuple[Wait, ...] = ()  # the gravest first; none once it has ended or is decided
     decision: Decision | None = None
     summary: Summary | None = None  # of its newest scorecard
+
+    @property
+    def newest(self) -> date | None:
+        """The day of the scorecard that it stands on."""
+        return self.decision.day if self.decision else max(self.versions, default=None)

@@ -4,7 +4,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import date
 
-from ab_assets.config.calendar import ONE_DAY, days_from, microseconds, now, timestamp
+from ab_assets import figures
+from ab_assets.config.calendar import ONE_DAY, days_from, microseconds, moment_of, now
 from ab_assets.metrics.experiment import Experiment
 from ab_assets.scorecard.manifests import Manifest
 from ab_assets.scorecard.standing import Wait
@@ -55,10 +56,11 @@ class Progress:
             return [Wait("stopped", region, day, since, problem) for problem in self.problems]
         if day is None or since is None:
             return []
+        due = figures.moment(moment_of(since))
         if since > now():
-            return [Wait("pending", region, day, since, f"Region `{region}` has until {timestamp(since)} for {day}.")]
+            return [Wait("pending", region, day, since, f"Region `{region}` has until {due} for {day}.")]
         mend = self.waiting or f"Send its files, and see that `ab-assets run --region {region}` or its sensor runs."
-        return [Wait("late", region, day, since, f"Region `{region}` lacks {day}, due at {timestamp(since)}. {mend}")]
+        return [Wait("late", region, day, since, f"Region `{region}` lacks {day}, due at {due}. {mend}")]
 
 
 def day_after(experiment: Experiment, days: Collection[date]) -> date | None:

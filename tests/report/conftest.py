@@ -1,4 +1,5 @@
 import pytest
+import report_company
 import report_scenes
 
 
@@ -10,3 +11,8 @@ def shop(tmp_path_factory):
 @pytest.fixture(scope="session")
 def crowded(tmp_path_factory):
     return report_scenes.crowded(tmp_path_factory.mktemp("crowded")).scorecard(report_scenes.LONG)
+
+
+@pytest.fixture(scope="session")
+def company(tmp_path_factory):
+    return report_company.company(tmp_path_factory.mktemp("company"))

@@ -35,7 +35,7 @@ def _write(folder, frames, **config):
             os.utime(path, (arrived, arrived))
     assignments = {"files": "units.parquet", "experiment": "experiment", "variant": "variant", "time": "at"}
     regions = {region: {"data": region} for region in frames}
-    return write_config(folder, {"regions": regions, "assignments": assignments, **config})
+    return write_config(folder, {"regions": regions, "assignments": assignments, "min_segment_units": 5, **config})
 
 
 def _experiment(variants, **options):
@@ -66,6 +66,7 @@ def shop(folder):
 
     metrics = {
         "conversion": {"kind": "proportion", "where": "bought > 0"},
+        "by_day": {"kind": "proportion", "where": "bought > 0", "posterior": "day"},
         "load_p95": {"kind": "percentile", "at": 95, "sum": "load", "better": "lower"},
         "spend": {"kind": "mean", "sum": "spend"},
         "from_zero": {"kind": "mean", "sum": "only_treated"},
@@ -73,10 +74,10 @@ def shop(folder):
         "big": {"kind": "mean", "sum": "big"},
         "loss": {"kind": "mean", "sum": "-spend"},
         "hit_rate": {"kind": "ratio", "sum": "bought", "per": {"sum": "2"}, "posterior": "unit"},
-        "<i>m</i>|[bold]": {"kind": "proportion", "where": "'</code><b>' <> '' and bought > 0"},
+        "<i>m</i>|[bold]": {"kind": "proportion", "where": "'</code><b>' <> '' and spend > 10"},
     }
     experiments = {name: _experiment(variants, segments=["platform"]) for name, variants in arms.items()}
-    experiments["waiting"]["end"] = "2026-03-21"
+    experiments["waiting"] |= {"end": "2026-03-21", "metrics": ["spend", "by_day"]}
     experiments["degenerate"]["metrics"] = ["from_zero", "constant", "big", "loss", "hit_rate"]
     experiments[HOSTILE_EXPERIMENT] |= {"goals": ["<i>m</i>|[bold]"], "guardrails": [], "metrics": []}
     experiments["pending"] = _experiment(["control", "treated"], start="2026-04-01", end="2026-04-14")
@@ -95,4 +96,4 @@ def crowded(folder):
     metrics["big"] = {"kind": "mean", "sum": "big"}
     experiment = _experiment(variants, end="2026-03-02", goals=[LONG], guardrails=[], segments=["city"])
     del experiment["metrics"]
-    return run(_write(folder, frames, metrics=metrics, experiments={LONG: experiment}))
+    return run(_write(folder, frames, min_units=1, metrics=metrics, experiments={LONG: experiment}))

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ab_assets import figures
-from ab_assets.report.text import printable
+from ab_assets.report.text import RIGHT_TO_LEFT_NAME, printable
 
 FINITE = st.floats(-1e300, 1e300)
 
@@ -56,3 +56,28 @@ def test_single_figures(write, value, shown):
 def test_only_what_steers_a_terminal_is_escaped():
     assert printable("a\x1b[2J\n\x9b\u202e") == r"a\x1b[2J\n\x9b\u202e"
     assert printable("新\u3000版 é\xa0%") == "新\u3000版 é\xa0%"
+
+
+@given(st.floats(0, 1), st.floats(1e-300, 0.5))
+def test_p_looks_below_its_threshold_exactly_when_it_is(p, threshold):
+    for near in (p, threshold * (1 + (p - 0.5) / 1000)):
+        shown, needed = figures.p_and_threshold(near, threshold)
+        below = float(shown[1:]) <= float(needed) if shown[0] == "<" else float(shown) < float(needed)
+        assert below == (near < threshold)
+
+
+def test_a_value_is_written_alike_beside_each_treatment():
+    assert figures.values([902.7, 895.6], beside=[1127.2])[0] == figures.values([902.7, 1127.2], beside=[895.6])[0]
+
+
+@pytest.mark.parametrize(
+    ("sentence", "names"),
+    [
+        ("In חדש, המרה (+8.5%) is better.", ["חדש", "המרה"]),
+        ("Roll out גרסה 2.", ["גרסה 2"]),
+        ("صفحة واحدة 1,200 units, v2_חדש 5% and חדש 2026-03-01", ["صفحة واحدة", "v2_חדש", "חדש"]),
+        ("Größe and 新版", []),
+    ],
+)
+def test_right_to_left_names_are_told_from_the_sentence(sentence, names):
+    assert RIGHT_TO_LEFT_NAME.findall(sentence) == names

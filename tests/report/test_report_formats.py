@@ -9,14 +9,14 @@ import pytest
 from kit.workspaces import REPOSITORY, cli, result, run, write_config, write_table
 from markdown_it import MarkdownIt
 from report_scenes import HOSTILE, HOSTILE_EXPERIMENT
+from report_words import FOR_PEOPLE, words
 from rich.cells import cell_len
 
+from ab_assets import figures
 from ab_assets.errors import InputError
-from ab_assets.report.markdown import markdown
 from ab_assets.report.scorecard import Scorecard
 from ab_assets.report.text import printable
 
-FOR_PEOPLE = ("table", "markdown", "html")
 EXPERIMENTS = ("shipped", "waiting", "stopped", "unhealthy", "degenerate", "empty")
 
 
@@ -27,7 +27,7 @@ def test_every_scorecard_renders_with_its_reason_and_notes(shop, experiment, day
     assert json.loads(scorecard.render("json")) == scorecard.to_dict()
     notes = {r["note"] for r in scorecard.card["results"] if r["note"] and not r["segment"]}
     for output in FOR_PEOPLE:
-        text = " ".join(scorecard.render(output).replace("&#39;", "'").replace("\\", "").split())
+        text = words(scorecard.render(output), output)
         assert all(sentence in text for sentence in (scorecard.card["reason"], *notes))
         assert not re.search(r"\b(None|nan|inf)\b", text)
 
@@ -61,10 +61,12 @@ def test_the_figures_are_the_stored_ones(shop, output):
     assert f"{won['control']['value']:.2%}" in text
     assert f"{won['lift_low']:+.1%} to {won['lift_high']:+.1%}" in text
     assert f"could detect ±{level['detectable_lift']:.1%}" in text
-    assert text.count("could detect") == sum(not r["outcome"] and not r["segment"] for r in scorecard.card["results"])
+    assert text.count("could detect") == sum(
+        not r["outcome"] and not r["segment"] and r["role"] != "guardrail" for r in scorecard.card["results"]
+    )
     assert "5 h late" in text
+    assert all(f"< {figures.number(r['threshold'], 2)}" in words(text, output) for r in (won, level))
     assert "(missing)" in text
-    assert "differs" in shop.scorecard("unhealthy").render(output)
     assert "left out" in shop.scorecard("degenerate").render(output)
 
 
@@ -72,12 +74,27 @@ def test_the_figures_are_the_stored_ones(shop, output):
 def test_an_unsound_posterior_shows_no_figures(shop, output):
     sound = shop.scorecard("waiting")
     card = sound.to_dict()
-    result(card, "conversion")["posterior"] |= {"sound": False, "note": "chains disagree"}
+    for metric in ("conversion", "by_day"):
+        result(card, metric)["posterior"] |= {"sound": False, "note": "chains disagree"}
     unsound = Scorecard(sound.store, card, sound.sources)
     assert "chance that" in sound.render(output)
     assert "chance that" not in unsound.render(output)
     assert "chains disagree" in unsound.render(output)
     assert unsound.to_pandas()["prob_better"].isna().all()
+
+
+@pytest.mark.parametrize("output", FOR_PEOPLE)
+def test_a_paired_posterior_and_a_withheld_chance(shop, output):
+    scorecard = shop.scorecard("waiting")
+    assert result(scorecard, "by_day")["posterior"]["model"] == "paired"
+    assert "Rate (paired by day)" in words(scorecard.render(output), output)
+
+    card = scorecard.to_dict()
+    for metric in ("conversion", "by_day"):
+        result(card, metric)["posterior"] |= {"prob_better": None, "note": "the prior would decide"}
+    text = words(Scorecard(scorecard.store, card, scorecard.sources).render(output), output)
+    assert "Not shown: the prior would decide." in text
+    assert "chance that" not in text
 
 
 def test_a_ratios_posterior_is_labelled_as_the_average_batchs(shop):
@@ -89,12 +106,12 @@ def test_a_ratios_posterior_is_labelled_as_the_average_batchs(shop):
 def test_the_table_fits_80_columns_and_loses_no_metric(crowded):
     text = crowded.render("table")
     assert max(map(cell_len, text.splitlines())) <= 80
-    assert all(len(re.findall(rf"metric_{number}\b", text)) == 3 for number in range(18))
-    assert "The 12 largest of" in text
+    assert all(len(re.findall(rf"metric_{number}\b", text)) == 1 for number in range(18))
+    assert len(re.findall(r"^    b +[\d.,]+ +[\d.,]+ ", text, re.MULTILINE)) == 20
 
 
 def test_terminal_bars_lie_on_the_side_of_their_effect(shop):
-    assert re.search(r"conversion .* │ +─*●─* +<0\.0001", shop.scorecard("shipped").render("table"))
+    assert re.search(r"one_page .* │ +─*●─* +<0\.0001", shop.scorecard("shipped").render("table"))
     assert re.search(r"conversion .*○─*┼", shop.scorecard("degenerate").render("table"))
 
 
@@ -117,6 +134,8 @@ def test_csv_and_pandas_hold_every_result_at_full_precision(shop):
         for key in ("metric", "diff", "p", "lift_low", "note"):
             assert list(table[key]) == [r[key] for r in results]
         assert list(table["control_value"]) == [r["control"]["value"] for r in results]
+        assert list(table["threshold"]) == [r["threshold"] for r in results]
+        assert list(table["clear"]) == [r["clear"] for r in results]
     assert read["control_value"].min() < 0
     assert shop.scorecard("empty").to_pandas()["p"].dtype == float
 
@@ -146,10 +165,9 @@ def test_hostile_names_in_markdown(shop):
     assert {printable(name) for name in HOSTILE} <= {"".join(c.content for c in children) for children in inline}
 
 
-def test_markdown_needs_only_the_card(shop):
-    text = markdown(shop.scorecard("shipped").card)
-    assert "| Region | Units | Verdict alone |" in text
-    assert "| <0.0001 | better |" in text
+def test_markdown_leaves_out_columns_with_nothing_to_say(shop):
+    text = shop.scorecard("stopped").render("markdown")
+    assert "| Metric | Control | Treatment | Lift | 95% interval | p | Needed | Result |" in text
 
 
 def test_repr_and_unknown_format(shop):
@@ -171,7 +189,8 @@ def test_the_manual_names_every_field(shop):
     card, first = scorecard.card, scorecard.card["results"][0]
     parts = [card, card["levels"], card["health"], *card["health"].values(), card["by_region"][0]]
     fields = {key for part in [*parts, first, first["control"], first["by_region"][0]] for key in part}
-    assert fields <= set(re.findall(r"`(\w+)`", (REPOSITORY / "docs" / "scorecards.md").read_text()))
+    manual = "".join((REPOSITORY / "docs" / f"{page}.md").read_text() for page in ("scorecards", "designs"))
+    assert fields - set(re.findall(r"`(\w+)`", manual)) == set()
 
 
 @pytest.mark.parametrize("output", FOR_PEOPLE)
@@ -189,4 +208,4 @@ def test_one_day_of_summaries_without_goals(tmp_path, output):
     }
     text = run(write_config(tmp_path, config)).scorecard("e").render(output)
     assert "+50.0%" in text
-    assert not re.search("By region|by day|Segments|Posteriors|None", text)
+    assert not re.search("By region|by day|Segments|Posteriors|None", words(text, output))
