@@ -170,14 +170,13 @@ class Draft:
         if len(phases) > 1:
             starts = [str(self._days[name].start), *(moment(phase.since) for phase in phases[1:])]
             self.questions.append(
-                f"Was the split of `{name}` changed on purpose, at {' and '.join(starts[1:])}? If so, correct `phases` "
-                "to the plan. If not, remove `phases`: assignment was faulty."
+                f"Was the split of `{name}` changed on purpose, at {' and '.join(starts[1:])}? If so, uncomment "
+                "`phases` and correct it to the plan. If not, assignment was faulty."
             )
-            yield line(2, "phases", None, "from the data: write the planned times and weights")
-            yield from (
-                f"      - {{from: {start}, variants: {flow(p.weights)}}}"
-                for start, p in zip(starts, phases, strict=True)
-            )
+            # Never in force unasked: phases that are copied from the data would pass for healthy whatever happened.
+            yield line(2, "phases", None, "from the data: write the planned times and weights", active=False)
+            for start, phase in zip(starts, phases, strict=True):
+                yield f"    #   - {{from: {start}, variants: {flow(phase.weights)}}}"
         elif len(set(weights.values())) > 1:
             self.questions.append(f"Was the planned split of `{name}` {flow(weights)}? That is rounded from the data.")
 

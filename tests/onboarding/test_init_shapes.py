@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from drafts import drafted, drafted_with_questions
-from kit.workspaces import cli, result, run, write_table
+from kit.workspaces import cli, result, run, write_config, write_table
 
+from ab_assets import Workspace
 from ab_assets.errors import InputError
 
 N = np.arange(120)
@@ -89,10 +90,13 @@ def enrolled(folder, shares, per_day=2400):
         ([(0.1, 0.1), (0.1, 0.5), (0.5, 0.5)], "2026-03-02 14:00:00"),
     ],
 )
-def test_a_ramp_becomes_phases_and_a_question(tmp_path, shares, changed):
+def test_a_ramp_is_a_question_with_its_phases_ready(tmp_path, shares, changed):
     enrolled(tmp_path, shares)
     config, (question,) = drafted_with_questions(tmp_path, ".")
-    phases = [(str(phase.since), phase.variants["new"]) for phase in config.experiments["experiment"].phases]
+    assert config.experiments["experiment"].phases == ()
+    text = (tmp_path / "ab.yaml").read_text().replace("# phases", "phases").replace("#   - ", "  - ")
+    settled = Workspace(write_config(tmp_path, text)).host().config.experiments["experiment"]
+    phases = [(str(phase.since), phase.variants["new"]) for phase in settled.phases]
     assert phases == [("2026-03-01 00:00:00", 10), (changed, 50)]
     assert "changed on purpose" in question
 
