@@ -15,11 +15,11 @@ def entered_groups(experiment: Experiment, strata: Mapping[int, Stratum]) -> lis
     return [(own.entered, experiment.splits[key]) for key, own in strata.items()]
 
 
-def stages(experiment: Experiment) -> int:
-    """With a trigger, assigned and entered units are both tested, and share the chance of a false alarm."""
-    return 2 if experiment.trigger else 1
+def strictness(experiment: Experiment) -> int:
+    """What divides a test's level. A trigger doubles the tests, and thirds keep their false alarms well under 2%."""
+    return 3 if experiment.trigger else 1
 
 
 def split_holds(experiment: Experiment, strata: Mapping[int, Stratum], tests: int) -> bool:
     groups = (assigned_groups(experiment, strata), entered_groups(experiment, strata))
-    return all(sample_ratio_holds(own, tests * stages(experiment)) for own in groups)
+    return all(sample_ratio_holds(own, tests * strictness(experiment)) for own in groups)

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from ab_assets.boundary.parcel import Parcel, Tally
-from ab_assets.boundary.split_checks import assigned_groups, entered_groups, split_holds, stages
+from ab_assets.boundary.split_checks import assigned_groups, entered_groups, split_holds, strictness
 from ab_assets.metrics.experiment import Experiment
 from ab_assets.scorecard.checks import SplitCheck
 from ab_assets.scorecard.phase_drafts import draft_phases
@@ -24,7 +24,7 @@ def sample_ratio_check(experiment: Experiment, parcels: Sequence[Parcel], tally:
         if not parcel.sample_ratio_holds
         or (parcel.tally and not split_holds(experiment, parcel.tally.strata, len(parcels)))
     ]
-    in_all = sample_ratio_holds(assigned, stages(experiment))
+    in_all = sample_ratio_holds(assigned, strictness(experiment))
     off = bool(regions) or not in_all or _evidence(experiment, tallies, tally) > math.log(_EVIDENCE_ALARM)
     draft = draft_phases(experiment, tallies) if off else None
     planned = {
@@ -44,7 +44,7 @@ def sample_ratio_check(experiment: Experiment, parcels: Sequence[Parcel], tally:
         empty = [name for name, units in zip(experiment.variants, tally.assigned, strict=True) if not units]
         missed = ", ".join(name for name in empty if name in experiment.planned_variants)
         faults.append(f"no units are in {missed}" if missed else "units are not split as planned")
-    elif not sample_ratio_holds(entered, stages(experiment)):
+    elif not sample_ratio_holds(entered, strictness(experiment)):
         faults.append(
             "units are assigned as planned, but enter unequally, so the treatment affects the `trigger` "
             "(choose a row that comes before the arms differ)"
