@@ -116,7 +116,7 @@ class Exporter:
     def strays(self, listed: Mapping[str, Document], outboxes: Mapping[str, Outbox]) -> list[str]:
         """The keys of the region's files in the exchange that belong to no listed parcel."""
         wanted = {key for name, entry in listed.items() for key in self._keys(name, entry, outboxes.get(name))}
-        return [key for key in self._storage.files(self.region) if key.count("/") > 1 and key not in wanted]
+        return [key for key in self._storage.files(self.region) if key.count("/") == 2 and key not in wanted]
 
     def _keys(self, name: str, entry: Document, outbox: Outbox | None) -> Iterator[str]:
         """The files of an experiment's listed parcels. Of one that the outbox no longer holds, any may be."""

@@ -33,7 +33,8 @@ def batches_to_fit(experiment: Experiment, tally: Tally, card: Document) -> Docu
         results = _results(card, [name])
         if metric.batch and any(result["control"]["value"] is not None for result in results):
             try:
-                batches[name] = _batches(metric, list(tally.metrics[metric.fingerprint].whole.values()))
+                strata = tally.metrics[metric.fingerprint].whole.values()
+                batches[name] = _batches(metric, [arms for arms in strata if any(arm.moments.count for arm in arms)])
             except InputError as error:
                 for result in results:
                     add_note(result, _no_posterior(error))
