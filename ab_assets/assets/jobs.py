@@ -40,7 +40,7 @@ def accept_jobs(host: Host) -> list[dg.JobDefinition]:
     def accept() -> None:
         accept_files()
 
-    return [accept] if any(host.config.regions[name].data for name in host.local_regions) else []
+    return [accept] if any(host.config.regions[name].holds_rows for name in host.local_regions) else []
 
 
 class InternalValidation(dg.Config):

@@ -10,11 +10,13 @@ from ab_assets.config.layout import Layout
 from ab_assets.config.lookup_rules import lookup_problems
 from ab_assets.config.models import ASSIGNMENTS, GLOBAL, Config
 from ab_assets.config.names import Problem, twins
+from ab_assets.config.source_rules import source_problems
 from ab_assets.config.values import fold
 
 
 def inconsistencies(config: Config, root: Path) -> Iterator[Problem]:
     yield from _regions(config)
+    yield from source_problems(config)
     yield from _folders(config, Layout(root, config))
     yield from _tables(config)
     yield from lookup_problems(config)
@@ -29,7 +31,7 @@ def _regions(config: Config) -> Iterator[Problem]:
         key = ("regions", name)
         if fold(name) == GLOBAL:
             yield key, "`global` is the name of the merge. Rename the region."
-        if bool(region.data) == bool(region.summaries):
+        if region.holds_rows == bool(region.summaries):
             yield key, "give either `data` (a folder of files) or `summaries` (a CSV of statistics)."
         if region.spark and region.engine != "spark":
             yield (*key, "spark"), "these settings need `engine: spark`. Add it."
@@ -38,7 +40,7 @@ def _regions(config: Config) -> Iterator[Problem]:
 def _folders(config: Config, layout: Layout) -> Iterator[Problem]:
     if config.exchange_is_url and not re.fullmatch(r"s3://[\w.-]+(/[^/?#]+)*/?", config.exchange):
         yield ("exchange",), "write a folder, or s3://bucket/prefix. Endpoint and keys go in the AWS_* variables."
-    names = [name for name, region in config.regions.items() if region.data]
+    names = [name for name, region in config.regions.items() if region.holds_rows]
     data = {name: layout.data(name).resolve() for name in names}
     stores = {name: layout.store(name).resolve() for name in names}
     for name, other in permutations(names, 2):
@@ -48,9 +50,10 @@ def _folders(config: Config, layout: Layout) -> Iterator[Problem]:
             yield ("regions", name, "store"), f"this lies inside a folder of `{other}`. Keep it in its own region."
     shared = [folder.resolve() for folder in (layout.exchange, layout.global_store, layout.dagster_home)]
     for name in names:
+        own_data = [] if config.regions[name].bucket else [data[name]]
         if any(stores[name].is_relative_to(folder) or data[name].is_relative_to(folder) for folder in shared):
             yield ("regions", name), "its folders lie inside one that is shared with the merge. Move them out."
-        elif any(folder.is_relative_to(stores[name]) for folder in (data[name], *shared)):
+        elif any(folder.is_relative_to(stores[name]) for folder in own_data + shared):
             yield ("regions", name, "store"), "the store needs a folder of its own, such as .ab/store in `data`."
 
 

@@ -39,12 +39,14 @@ class Layout:
         return self.global_store / "results"
 
     def data(self, region: str) -> Path:
-        """A region's folder, or its file of summaries."""
+        """A region's folder, or its file of summaries. For a bucket, a folder with copies of its markers."""
         config = self.config.regions[region]
-        return self.root / (config.data or config.summaries or "")
+        if config.bucket and config.store:
+            return self.store(region) / "sources" / "data"
+        return self.root / (config.data or config.summaries or f".ab/regions/{region}")
 
     def store(self, region: str) -> Path:
         config = self.config.regions[region]
         if config.store:
             return self.root / config.store
-        return self.data(region) / ".ab" / "store" if config.data else self.global_store / "summaries" / region
+        return self.data(region) / ".ab" / "store" if config.holds_rows else self.global_store / "summaries" / region

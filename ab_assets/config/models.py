@@ -68,4 +68,4 @@ class Config(Section):
 
     @property
     def reads_rows(self) -> bool:
-        return any(region.data for region in self.regions.values())
+        return any(region.holds_rows for region in self.regions.values())

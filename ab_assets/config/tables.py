@@ -9,6 +9,7 @@ from pydantic import Field
 from ab_assets.config.section import Section
 from ab_assets.config.values import (
     Duration,
+    Folder,
     Name,
     Names,
     Patterns,
@@ -21,7 +22,10 @@ from ab_assets.config.values import (
 class FilesConfig(Section):
     """The keys that tables and lookups share."""
 
-    files: Patterns = Field(description="Parquet, CSV, TSV or JSON Lines files, as patterns inside a region's `data`.")
+    files: Patterns = Field((), description="Parquet, CSV, TSV or JSON Lines files, as patterns inside `data`.")
+    delta: Folder | None = Field(None, description="In place of `files`: a Delta table's folder inside `data`.")
+    query: Text | None = Field(None, description="In place of `files`: a select for the region's `database`.")
+    poll: Duration | None = Field(None, description="How often sensors ask its server. Default: 1m, or 1h for a query.")
     time: Name | None = Field(None, description="The column that dates a row.")
     time_format: Text | None = Field(None, description="A strptime format such as %m/%d/%Y, epoch_s or epoch_ms.")
     where: Text | None = Field(None, description="SQL: only rows that pass are read.")
@@ -33,6 +37,16 @@ class FilesConfig(Section):
     columns: dict[Name, Text] = Field({}, description="SQL by name, usable wherever a column is.")
 
     @property
+    def kind(self) -> str:
+        """The key that says where its rows are."""
+        return "delta" if self.delta else "query" if self.query else "files"
+
+    @property
+    def places(self) -> tuple[str, ...]:
+        """That key's values."""
+        return self.files or (self.delta or self.query or "",)
+
+    @property
     def is_one_file(self) -> bool:
         return len(self.files) == 1 and not any(mark in self.files[0] for mark in "*?[")
 
@@ -40,6 +54,7 @@ class FilesConfig(Section):
 class TableConfig(FilesConfig):
     unit: Name | None = Field(None, description="The id column, where this table calls it something else.")
     lookups: Names = Field((), description="The lookups to join. Their columns are `<lookup>.<column>`.")
+    lookback: Duration | None = Field(None, description="For how long a query's days are fetched again. Default: 3d.")
     key: Name | None = Field(
         None, description="The column that identifies a row. A day's rows that share it count once."
     )

@@ -99,6 +99,13 @@ def _pattern(text: str) -> str:
     return str(path)
 
 
+def _folder(text: str) -> str:
+    path = PurePosixPath(text.replace("\\", "/"))
+    if path.is_absolute() or ".." in path.parts or "://" in text or "*" in text:
+        raise ValueError("write the path of one folder inside the region's `data`, such as lake/orders")
+    return str(path)
+
+
 def _key(name: str) -> str:
     if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]*", name):
         raise ValueError("this name becomes part of an asset's key: use only letters, digits, `_` and `-`")
@@ -137,6 +144,7 @@ Patterns = Annotated[
     Field(min_length=1),
     WithJsonSchema({"type": ["string", "array"], "items": {"type": "string"}}),
 ]
+Folder = Annotated[Text, AfterValidator(_folder)]
 Weight = Annotated[float, BeforeValidator(lambda text: text.rstrip("% ") if isinstance(text, str) else text)]
 Duration = Annotated[timedelta, *_parsed(_duration, "string", "integer")]
 Window = Annotated[tuple[timedelta, timedelta], *_parsed(_window, "string", "array")]

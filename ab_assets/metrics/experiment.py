@@ -146,7 +146,7 @@ class Experiment:
 
     @cached_property
     def timed(self) -> bool:
-        if not any(self.config.regions[name].data for name in self.regions):
+        if not any(self.config.regions[name].holds_rows for name in self.regions):
             return True
         return any(self.config.tables[table].time for table in self.tables)
 

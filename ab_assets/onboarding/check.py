@@ -37,15 +37,18 @@ def check(host: Host) -> Findings:
     for name in host.local_regions:
         data, is_summaries = host.layout.data(name), bool(host.config.regions[name].summaries)
         try:
-            if not (data.is_file() if is_summaries else data.is_dir()):
+            region = None if is_summaries else DataRegion(host, name)
+            if not (data.is_dir() or region.raw.sources.need_no_folder if region else data.is_file()):
                 key, what = ("summaries", "file") if is_summaries else ("data", "folder")
                 hint = did_you_mean(data.name, (path.name for path in data.parent.glob("*")))
                 mend = hint or " Mend the path, or set AB_ASSETS_REGION to check only what this host has."
                 findings.problem(("regions", name, key), f"there is no {what} {data}.{mend}")
-            elif is_summaries:
+            elif not region:
                 _check_summaries(findings, SummariesRegion(host, name))
-            elif (census := _check_rows(findings, DataRegion(host, name))) is not None:
-                censuses[name] = census
+            else:
+                with region.on_trial():
+                    if (census := _check_rows(findings, region)) is not None:
+                        censuses[name] = census
         except InputError as error:
             findings.relay(str(error))
     check_rosters(findings, censuses)
@@ -77,6 +80,12 @@ def _check_rows(findings: Findings, region: DataRegion) -> Census | None:
     findings.files[region.name] = sum(len(each.files) for each in listings.values())
     region.look()
     for name, plan in region.plans.items():
+        listing = listings[name]
+        if listing.source is not region.folder:
+            if not listing.files and not listing.problem and not region.tables[name].has_stored_days:
+                report = findings.note if plan.table.query else findings.problem
+                report((*plan.key.split("."), plan.table.kind), f"in `{region.name}`, {listing.absence}.")
+            continue
         for pattern in plan.table.files:
             if not region.folder.matching(pattern) and not region.tables[name].has_stored_days:
                 hint = did_you_mean(pattern, _patterns_in(region.folder)) or " Mend the pattern, or send the files."

@@ -41,7 +41,7 @@ class TableCheck:
     @cached_property
     def _lookups(self) -> Lookups:
         allowance = Allowance(None, CORES, self._memory)
-        return TableLookups.read(self._plan, self.listing.source, self.listing.lookups, allowance).usable()
+        return TableLookups.read(self._plan, self.listing.lookups, allowance).usable()
 
     def census(self) -> Census:
         return take_census(self._plan, self._files, self._memory, self._lookups)

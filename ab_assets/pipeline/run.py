@@ -46,6 +46,7 @@ def _recheck(sides: Sides) -> None:
         with suppress(InputError, OSError):  # the raw assets meet it too, and report it
             if region.present:
                 with region.working():
+                    region.ask_at_once()
                     if not region.changes():
                         region.read(retry=True)
 
@@ -56,6 +57,7 @@ def invalidate(sides: Sides) -> None:
     for region in sides.regions.values():
         if region.present:
             with region.working():
+                region.fetch_again(bounds.first, bounds.last)
                 for name in bounds.experiments(region.experiments):
                     outbox, store = region.states[name].outbox, ScorecardStore(region.store, name)
                     outbox.invalidate(bounds.days(outbox.records))

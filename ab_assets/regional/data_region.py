@@ -2,10 +2,12 @@
 
 import shutil
 from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from datetime import date
 from itertools import count
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from ab_assets.config import limits
 from ab_assets.config.calendar import now
@@ -36,6 +38,8 @@ class DataRegion(Region):
     def __init__(self, host: Host, name: str) -> None:
         super().__init__(host, name)
         self.raw = RawTables(host, name, self._last_summary)
+        # Polls count from one instant, so that a run that takes longer than `poll` still ends.
+        self._opened_at, self._asks_at_once = now(), False
 
     def refresh(self) -> None:
         super().refresh()
@@ -58,7 +62,7 @@ class DataRegion(Region):
 
     @property
     def folder(self) -> DataFolder:
-        return self.raw.folder
+        return self.raw.sources.folder
 
     @property
     def tables(self) -> dict[str, Table]:
@@ -71,10 +75,35 @@ class DataRegion(Region):
     @property
     def present(self) -> bool:
         """An empty folder with no store in it is a volume that is not mounted, or a region that has sent nothing."""
-        return self.data.exists() and ((self.store / DATABASE).exists() or self.folder.has_files())
+        return self.is_here and (
+            self.raw.sources.need_no_folder or (self.store / DATABASE).exists() or self.folder.has_files()
+        )
+
+    @property
+    def is_here(self) -> bool:
+        """A server can be reached from any host, so then it is the store that says where the region lives."""
+        if not self.raw.sources.need_no_folder:
+            return self.data.exists()
+        home = self.store.parent if self.config.store else self.data
+        return self.host.scope == self.name or home.exists() or not self._announced()
 
     def changes(self) -> dict[str, str]:
-        return self.raw.changes()
+        return self.raw.changes() | self.raw.news(self._opened_at, at_once=self._asks_at_once)
+
+    def ask_at_once(self) -> None:
+        self._opened_at, self._asks_at_once = now(), True
+
+    def fetch_again(self, first: date, last: date) -> None:
+        self.raw.sources.invalidate(first, last)
+
+    @contextmanager
+    def on_trial(self) -> Iterator[None]:
+        """Fetches what its servers hold into a temporary folder, so that `look` sees it. The store is left alone."""
+        with TemporaryDirectory() as folder:
+            self.raw = RawTables(self.host, self.name, self._last_summary, trial=Path(folder))
+            self.data = self.folder.folder
+            self.raw.sources.update(self.plans)
+            yield
 
     def read(self, tables: Collection[str] | None = None, *, retry: bool = False) -> None:
         if self.raw.ingest(tables, retry=retry):
@@ -100,6 +129,7 @@ class DataRegion(Region):
             versions={when: day.version for when, day in days.items()},
             columns={name: kind for part in table.parts.values() for name, kind in part.types.items()},
             problems=self.raw.problems(table.plan.name) or table.failures or list(holds),
+            held=[date.fromisoformat(key) if key else None for key in table.held_days(self.raw.spans[table.plan.name])],
         )
 
     def _states(self) -> dict[str, ExperimentState]:
@@ -137,15 +167,15 @@ class DataRegion(Region):
         experiment, declared = inputs.experiment, self.folder.declared_complete() if timed else None
         needed = [inputs.tables[ASSIGNMENTS]] if declared else inputs.tables.values()
         if absent := next((table.plan for table in needed if not table.has_arrived), None):
-            patterns = " or ".join(absent.table.files)
-            waiting = f"{self.name}: waiting for `{absent.key}`: no file in {self.data} matches {patterns} yet."
+            waiting = f"{self.name}: waiting for `{absent.key}`: {self.raw.listings[absent.name].absence} yet."
             state.waiting = None if state.problems else waiting
         elif (assignments := inputs.tables[ASSIGNMENTS]).is_empty and not declared:
             state.waiting = f"{self.name}: waiting for `assignments`: {min(assignments.record.files)} has no rows."
         elif not timed:
             state.through = experiment.spec.start
         else:
-            arrival = arrival_of(experiment, timed, declared, self.config.due, now())
+            known_at = self.raw.sources.known_at((each.table.plan for each in timed), now())
+            arrival = arrival_of(experiment, timed, declared, self.config.due, known_at)
             state.through = arrival.through
             if not state.problems:
                 state.waiting = " ".join(table.explain(self.name, day) for table, day in arrival.lacking) or None

@@ -20,9 +20,11 @@ from ab_assets.regional.engines import CORES, Engine
 from ab_assets.regional.listing import Listing
 from ab_assets.regional.reader.connection import Allowance
 from ab_assets.regional.reader.ids import Ids
-from ab_assets.regional.reader.job import Read, ReadJob, read_files
+from ab_assets.regional.reader.job import Read, ReadJob
 from ab_assets.regional.reader.plan import WHOLE_ROW
 from ab_assets.regional.reader.table_lookups import TableLookups
+from ab_assets.regional.sources.copies import fetch_and_read
+from ab_assets.regional.sources.source import FetchError
 from ab_assets.regional.store.catalog import UNDATED, Chunk, Day, FileRecord, TableRecord, days_text
 from ab_assets.regional.store.rules import Rules, WholeRowsNeededError
 from ab_assets.regional.store.store import Store
@@ -57,6 +59,7 @@ class Ingest:
             if listing.lookups and listing.unread(self.catalog, retry=retry):
                 parts = self.catalog.parts_of(self._record(listing)).values()
                 self._lookups_of(listing).spare(listing.plan, [(part, self.catalog.chunks_of(part)) for part in parts])
+            listing.prepare(self.catalog, retry=retry)
         unread = [(listing, name) for listing in listings for name in listing.unread(self.catalog, retry=retry)]
         with ThreadPoolExecutor(CORES) as pool:
             files = list(pool.map(lambda file: _Unread(file[0], file[1], file[0].content(file[1])), unread))
@@ -73,11 +76,12 @@ class Ingest:
             for name, known in self._record(listing).files.items():
                 file = listing.files[name]
                 known.stamp, known.size, known.modified = file.stamp, file.size, file.modified
+                known.location = file.location
 
     def _lookups_of(self, listing: Listing) -> TableLookups:
         if (name := listing.plan.name) not in self._lookups:
             allowance = Allowance(self._scratch, CORES, self.store.memory // 2)
-            self._lookups[name] = TableLookups.read(listing.plan, listing.source, listing.lookups, allowance)
+            self._lookups[name] = TableLookups.read(listing.plan, listing.lookups, allowance)
             self._record(listing).lookups = self._lookups[name].views
         return self._lookups[name]
 
@@ -86,7 +90,7 @@ class Ingest:
         return self.store.facts.folder and self.store.folder / "scratch"
 
     def _record(self, listing: Listing) -> TableRecord:
-        tables, patterns = self.catalog.tables, list(listing.plan.table.files)
+        tables, patterns = self.catalog.tables, list(listing.plan.table.places)
         if listing.plan.name not in tables:
             # Files that are gone are known only to the tables that read them, as before a source was renamed.
             others = [table.days for table in tables.values() if set(table.patterns) & set(patterns)]
@@ -139,8 +143,11 @@ class Ingest:
                 )
                 for listing, name, content in files
             ]
-            results = chain.from_iterable(engine.map(read_files, [jobs[bundle] for bundle in bundles]))
+            pairs = [(file.listing.files[file.name], job) for file, job in zip(files, jobs, strict=True)]
+            results = chain.from_iterable(engine.map(fetch_and_read, [pairs[bundle] for bundle in bundles]))
             for result, job in zip(track(results, len(jobs), f"{self.region}: reading files"), jobs, strict=True):
+                if isinstance(result, FetchError):
+                    raise result
                 yield job.part, result
 
     def _known(self, file: _Unread) -> FileRecord:
@@ -148,7 +155,7 @@ class Ingest:
 
     def _note(self, file: _Unread, outcome: str | InputError) -> None:
         found = file.listing.files[file.name]
-        noted = FileRecord(found.stamp, found.size, found.modified, file.content)
+        noted = FileRecord(found.stamp, found.size, found.modified, file.content, location=found.location)
         if isinstance(outcome, InputError):
             noted.part, noted.failure, noted.attempt = self._known(file).part, str(outcome), file.listing.attempt
         else:

@@ -1,16 +1,20 @@
 """A region's files as they are now, against the catalog: which of them are yet to be read. It writes nothing."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
+from ab_assets.config.calendar import now
 from ab_assets.errors import InputError
 from ab_assets.fingerprints import fingerprint
 from ab_assets.regional.reader.plan import TablePlan
-from ab_assets.regional.sources.source import Source, SourceFile
+from ab_assets.regional.sources.source import LookupFiles, Source, SourceFile
 from ab_assets.regional.store.catalog import Catalog, FileRecord, Part, TableRecord
 
+_STILL_WARM = 2 * 10**6  # microseconds since a file was last written
 
-@dataclass(frozen=True)
+
+@dataclass
 class Listing:
     """One table's files."""
 
@@ -18,17 +22,33 @@ class Listing:
     source: Source
     files: dict[str, SourceFile]
     problem: str | None = None  # why they cannot be listed
-    lookups: dict[str, dict[str, SourceFile]] = field(default_factory=dict)  # the files of each that it joins
+    lookups: dict[str, LookupFiles] = field(default_factory=dict)  # those that it joins
+    is_known: bool = True  # False until a run has asked the servers of the table and its lookups
 
     @classmethod
-    def take(cls, plan: TablePlan, source: Source) -> "Listing":
+    def take(cls, plan: TablePlan, source_of: Callable[[str], Source]) -> "Listing":
+        """`source_of` takes a key of `ab.yaml`."""
+        source, joined = source_of(plan.key), {name: source_of(f"lookups.{name}") for name in plan.lookups}
+        if not all(each.is_listed for each in (source, *joined.values())):
+            return cls(plan, source, {}, is_known=False)
         try:
-            lookups = {name: source.files(lookup) for name, lookup in plan.lookups.items()}
-            versions = {name: _lookup_version(name, files, source) for name, files in lookups.items()}
+            lookups = {name: LookupFiles(each, each.files(plan.lookups[name])) for name, each in joined.items()}
+            versions = {name: _lookup_version(name, *each) for name, each in lookups.items()}
             plan = replace(plan, lookup_files=fingerprint(versions)) if lookups else plan
             return cls(plan, source, source.files(plan.table), lookups=lookups)
         except InputError as error:
             return cls(plan, source, {}, str(error))
+
+    @property
+    def absence(self) -> str:
+        """A clause that says that it has no files."""
+        return self.source.absence(self.plan.table) if self.is_known else "no run has fetched it"
+
+    def prepare(self, catalog: Catalog, *, retry: bool) -> None:
+        """Has its source get the unread files ready."""
+        if any(file.origin for file in self.files.values()):
+            self.source.prepare(self.unread(catalog, retry=retry))
+            self.files = self.source.files(self.plan.table)
 
     def record(self, catalog: Catalog) -> TableRecord:
         return catalog.tables.get(self.plan.name) or TableRecord()
@@ -36,11 +56,11 @@ class Listing:
     def has_lost_its_files(self, catalog: Catalog) -> bool:
         """No file matches, and that is a slip: `files` was edited, or the table has no days that could be held."""
         record = self.record(catalog)
-        is_edited = bool(record.patterns) and not set(record.patterns) & set(self.plan.table.files)
+        is_edited = bool(record.patterns) and not set(record.patterns) & set(self.plan.table.places)
         return not self.files and bool(record.days) and (is_edited or not self.plan.table.time)
 
     def is_usable(self, catalog: Catalog) -> bool:
-        return not self.problem and not self.has_lost_its_files(catalog)
+        return self.is_known and not self.problem and not self.has_lost_its_files(catalog)
 
     def changes(self, catalog: Catalog, *, retry: bool = False) -> list[str]:
         """A name for each thing that an ingest has to do for this table."""
@@ -55,8 +75,8 @@ class Listing:
 
     def has_new_stamps(self, catalog: Catalog) -> bool:
         """Some file was touched or moved. That changes no row, but noting it spares the next run a checksum."""
-        known = self.record(catalog).files
-        return any(name in known and known[name].stamp != file.stamp for name, file in self.files.items())
+        known = {name: (file.stamp, file.location) for name, file in self.record(catalog).files.items()}
+        return any(name in known and known[name] != (file.stamp, file.location) for name, file in self.files.items())
 
     def unread(self, catalog: Catalog, *, retry: bool = False) -> list[str]:
         """With `retry`, also the files that failed before and have not changed since."""
@@ -65,6 +85,8 @@ class Listing:
 
     def _is_unread(self, name: str, known: FileRecord, catalog: Catalog, retry: bool) -> bool:
         file = self.files[name]
+        if known.changing_from is not None and not retry and 0 <= now() - file.modified < _STILL_WARM:
+            return False  # else a run would go round for as long as the file is being written
         if known.failure:
             return retry or (known.stamp, known.attempt) != (file.stamp, self.attempt)
         if known.changing_from is not None or not known.part:
@@ -95,10 +117,12 @@ class Listing:
         return fingerprint(str(self.plan.retention), self.plan.tolerance, self.plan.is_measured, self.plan.options)
 
     def judgement(self, record: TableRecord) -> str:
-        return fingerprint(self.rules, self.plan.table.files, sorted(file.part or "" for file in record.files.values()))
+        return fingerprint(
+            self.rules, self.plan.table.places, sorted(file.part or "" for file in record.files.values())
+        )
 
 
-def _lookup_version(name: str, files: dict[str, SourceFile], source: Source) -> dict[str, str]:
+def _lookup_version(name: str, source: Source, files: dict[str, SourceFile]) -> dict[str, str]:
     if not files:
         raise InputError(f"`lookups.{name}`: it has no file. Mend its pattern, or send the files.")
     try:

@@ -8,17 +8,20 @@ from copy import deepcopy
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ab_assets.config.calendar import Calendar, now
 from ab_assets.errors import InputError
 from ab_assets.fingerprints import fingerprint
 from ab_assets.host import Host
+from ab_assets.regional.arrival import Steadiness
 from ab_assets.regional.engines import Engine, Threads, open_engine
 from ab_assets.regional.inputs import Inputs
 from ab_assets.regional.listing import Listing
 from ab_assets.regional.reader.plan import TablePlan, plan_tables
-from ab_assets.regional.sources.folder import DataFolder
+from ab_assets.regional.sources.region_sources import Sources
+from ab_assets.regional.sources.source import FetchError
 from ab_assets.regional.store.catalog import Catalog
 from ab_assets.regional.store.expiry import expire, has_expiries
 from ab_assets.regional.store.facts import DamagedFactsError, Facts
@@ -46,11 +49,11 @@ class Counted:
 class RawTables:
     """Lists the files and loads the catalog once, when first needed. A new one sees later changes."""
 
-    def __init__(self, host: Host, region: str, last_summary: Callable[[], StoreSummary]) -> None:
-        self.host, self.region, self._last_summary = host, region, last_summary
-        self.store, layout = host.layout.store(region), host.layout
-        own = (self.store, layout.exchange, layout.global_store, layout.dagster_home)
-        self.folder = DataFolder(layout.data(region), own)
+    def __init__(
+        self, host: Host, region: str, last_summary: Callable[[], StoreSummary], trial: Path | None = None
+    ) -> None:
+        self.host, self.region, self._last_summary, self._trial = host, region, last_summary, trial
+        self.store = host.layout.store(region)
         self.facts = Facts(self.store / "facts", Calendar(host.config.timezone))
         self._counted: Counted | None = None
 
@@ -59,8 +62,30 @@ class RawTables:
         return plan_tables(self.host.config, self.host.experiments_in(self.region).values())
 
     @cached_property
+    def sources(self) -> Sources:
+        return Sources(self.host, self.region, self.plans, lambda name: self.spans[name], self._doubtful, self._trial)
+
+    def _doubtful(self, name: str, days: list[date]) -> set[date]:
+        """Those of a table's days that are thin or held."""
+        table = self.counted.tables[name]
+        steadiness = Steadiness(table, now())
+        return {day for day in days if steadiness.lacks(day) or (day in table.days and table.days[day].hold)}
+
+    @cached_property
     def listings(self) -> dict[str, Listing]:
-        return {name: Listing.take(plan, self.folder) for name, plan in self.plans.items()}
+        return {name: Listing.take(plan, self.sources.of) for name, plan in self.plans.items()}
+
+    def _update(self, tables: Collection[str]) -> set[str]:
+        """Asks the servers of those tables. Returns them, with the others that must be read with them."""
+        if self.sources.are_remote:
+            vars(self).pop("listings", None)
+        return self.sources.update(tables)
+
+    def news(self, instant: int, *, at_once: bool) -> dict[str, str]:
+        """The tables whose servers a run should ask, each with a fingerprint of why."""
+        plans = () if self.store_problem else self.plans.items()
+        news = {name: self.sources.news(plan, instant, at_once=at_once) for name, plan in plans}
+        return {name: fingerprint(found) for name, found in news.items() if found}
 
     @cached_property
     def snapshot(self) -> Snapshot:
@@ -120,12 +145,18 @@ class RawTables:
         listing = self.listings[table]
         if problem := self.store_problem or listing.problem:
             return [problem]
+        if not listing.is_known:
+            return []
         doubt = "others were read before" if listing.has_lost_its_files(self.catalog) else None
-        if not listing.files and (doubt or not listing.record(self.catalog).days):
-            stray = self.folder.unclaimed([*self.host.config.tables.values(), *self.host.config.lookups.values()])
+        is_in_folder = listing.source is self.sources.folder
+        if is_in_folder and not listing.files and (doubt or not listing.record(self.catalog).days):
+            stray = self.sources.folder.unclaimed(
+                [*self.host.config.tables.values(), *self.host.config.lookups.values()]
+            )
             doubt = f"there are files that no table reads, such as {stray}" if stray else doubt
-        found = f"no file in {self.folder.folder} matches {' or '.join(listing.plan.table.files)}"
-        return [f"`{listing.plan.key}.files`: {found}, but {doubt}. Mend the pattern, or send the files."] * bool(doubt)
+        kind = listing.plan.table.kind
+        mend = "Mend the pattern, or send the files." if kind == "files" else "Mend it, or send the rows."
+        return [f"`{listing.plan.key}.{kind}`: {listing.absence}, but {doubt}. {mend}"] * bool(doubt)
 
     def _store_changes(self) -> list[str]:
         """A name for each thing that has happened to the store behind its catalog's back."""
@@ -146,12 +177,12 @@ class RawTables:
         """Reads and judges what has changed, and says whether anything had. `verify` tests every chunk's checksum."""
         if self.store_problem:
             return False
-        due = self.changes(retry=retry).keys() | {
-            n for n, each in self.listings.items() if each.has_new_stamps(self.catalog)
-        }
-        due = set(self.plans) if verify else due.intersection(self.plans if tables is None else tables)
+        tables = self._update(self.plans if tables is None else tables)
+        restamped = {name for name, each in self.listings.items() if each.has_new_stamps(self.catalog)}
+        due = set(self.plans) if verify else tables & (self.changes(retry=retry).keys() | restamped)
         if not due:
-            return False
+            self.sources.tidy()
+            return self.sources.are_remote  # one may have failed, or come back
         try:
             with self.opened(due, retry=retry, verify=verify) as ingest:
                 self.judge(ingest, due)
@@ -159,6 +190,9 @@ class RawTables:
             if verify:
                 raise
             self.ingest(None, retry=retry, verify=True)
+        except FetchError as error:
+            self.sources.recover(error)
+            self.ingest(tables, retry=retry, verify=verify)
         except LostStoreError:
             if not self.store_problem:
                 raise
@@ -181,6 +215,7 @@ class RawTables:
         from ab_assets.regional.ingest import Ingest
         from ab_assets.regional.store.store import Store
 
+        self._update(tables)
         store = Store(self.store, self.facts, self.host.config.memory)
         with store.opened():
             if (refusal := self._refusal(store.catalog)) and not adopt:
@@ -197,11 +232,9 @@ class RawTables:
             if saves:
                 # A new DuckDB file needs the views of all tables.
                 shown = self._usable(self.plans if store.needs_new_file else tables, store.catalog)
-                self._use(
-                    store.finish(
-                        {each.plan: self.folder.folder for each in shown if each.plan.name in store.catalog.tables}
-                    )
-                )
+                plans = [each.plan for each in shown if each.plan.name in store.catalog.tables]
+                self._use(store.finish(dict.fromkeys(plans, self.sources.folder.folder)))
+        self.sources.tidy()
 
     def judge(self, ingest: Ingest, tables: Collection[str]) -> None:
         self._expire(ingest.catalog)  # before, so that a day that it empties is judged
@@ -221,7 +254,7 @@ class RawTables:
 
     def look(self) -> None:
         """Takes account of the files that no run has read yet, in memory alone and by their counts."""
-        if not (changes := self.changes()):
+        if not (changes := [name for name in self.changes() if self.sources.can_be_looked_at(self.plans[name])]):
             return
         from ab_assets.regional.ingest import Ingest
         from ab_assets.regional.store import format_1

@@ -54,6 +54,7 @@ class TableState:
     versions: dict[date | None, str]  # each changes with that day's rows
     columns: dict[str, str]  # the type of each column in use
     problems: list[str]  # files that cannot be read, and held days that an experiment reads
+    held: list[date | None]  # those days
 
 
 class Region(ABC):
@@ -91,13 +92,21 @@ class Region(ABC):
     def read(self, tables: Collection[str] | None = None, *, retry: bool = False) -> None:  # noqa: B027
         """Reads the changes of those tables, or of all. With `retry`, also files that failed. Needs the lock."""
 
+    def ask_at_once(self) -> None:  # noqa: B027
+        """Makes `changes` ask the region's servers, however lately a run has."""
+
+    def fetch_again(self, first: date, last: date) -> None:  # noqa: B027
+        """Makes those days of its queries due to be fetched. Needs the lock."""
+
     def look(self) -> None:  # noqa: B027
         """Takes account of them without writing anything."""
 
     def notices(self) -> list[str]:
         """What the region is waiting for. None of it is an error."""
         if not self.present:
-            return [f"{self.name}: waiting for its data, which is not in {self.data}."]
+            return [
+                f"{self.name}: waiting for its data, which is not in {self.store if self.config.bucket else self.data}."
+            ]
         return list(dict.fromkeys(state.waiting for state in self.states.values() if state.waiting))
 
     @property
@@ -112,7 +121,9 @@ class Region(ABC):
     def rules(self) -> Rules:
         """What may leave. It is read once with the states, so that parcels are made under the policy that passed."""
         if self._known_rules is None:
-            self._known_rules = read_rules(self.host.config, self.data if self.config.data else None, self.exporter)
+            self._known_rules = read_rules(
+                self.host.config, self.data if self.config.holds_rows else None, self.exporter
+            )
         return self._known_rules
 
     @property
@@ -239,7 +250,12 @@ class Region(ABC):
             return None
         manifest, is_published = self._next_manifest()
         listed = manifest["experiments"]
-        if is_published and not self.exporter.retired_keys() and not self._strays(listed) and not self._expire(listed, dry_run=True):
+        if (
+            is_published
+            and not self.exporter.retired_keys()
+            and not self._strays(listed)
+            and not self._expire(listed, dry_run=True)
+        ):
             return None
         return fingerprint(manifest, is_published)
 

@@ -15,11 +15,12 @@ def open_region(host: Host, name: str) -> Region:
 def open_data_region(host: Host, name: str) -> DataRegion:
     """A region whose rows are on this host. Raises `InputError` for any other."""
     host = host.confined_to(name)
-    if name == GLOBAL or not host.config.regions[name].data:
+    if name == GLOBAL or not host.config.regions[name].holds_rows:
         raise InputError(f"`{name}` holds no rows. Name a region that has `data`.")
-    if not host.layout.data(name).exists():
+    region = DataRegion(host, name)
+    if not region.is_here:
         raise InputError(f"The data of `{name}` is not here. Run this on its own host.")
-    return DataRegion(host, name)
+    return region
 
 
 def open_local_region(host: Host, name: str) -> Region:

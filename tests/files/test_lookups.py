@@ -9,7 +9,7 @@ from saved_files import refusal
 
 from ab_assets import Workspace
 from ab_assets.config.lookups import earlier
-from ab_assets.regional import ingest
+from ab_assets.regional.reader import job
 
 
 @pytest.mark.parametrize(("form", "shards"), [("csv", 1), ("parquet", 3), ("jsonl", 2)])
@@ -39,8 +39,8 @@ def test_a_new_day_of_rates_reads_and_restates_only_from_that_day(tmp_path, monk
     lay_out(tmp_path, data := tables())
     workspace = run(write_config(tmp_path, settings()))
     before = [workspace.scorecard("test", day=f"2026-03-0{day}").to_dict() for day in (1, 2, 3, 4)]
-    read, read_files = [], ingest.read_files
-    monkeypatch.setattr(ingest, "read_files", lambda jobs: read.extend(job.name for job in jobs) or read_files(jobs))
+    read, read_files = [], job.read_files
+    monkeypatch.setattr(job, "read_files", lambda jobs: read.extend(each.name for each in jobs) or read_files(jobs))
     late = pd.DataFrame({"code": ["USD"], "day": [pd.Timestamp("2026-03-04 18:00")], "to_eur": [7.0]})
     write_table(tmp_path / "eu/rates/late.csv", late)
     workspace = run(tmp_path)

@@ -17,10 +17,28 @@ ROOT_USER, PASSWORD = "root", "only-for-tests"
 _OFFLINE = {"MINIO_UPDATE": "off", "MINIO_BROWSER": "off", "MINIO_CALLHOME_ENABLE": "off"}
 
 
-@dataclass(frozen=True)
+@dataclass
 class Minio:
     port: int
     folder: Path
+    process: subprocess.Popen | None = None
+
+    def start(self):
+        settings = {"MINIO_ROOT_USER": ROOT_USER, "MINIO_ROOT_PASSWORD": PASSWORD, "HOME": str(self.folder), **_OFFLINE}
+        command = ["minio", "server", "--quiet", "--address", f"127.0.0.1:{self.port}", self.folder / "data"]
+        with (self.folder / "log").open("w") as log:
+            self.process = subprocess.Popen(
+                command, env=settings | {"PATH": os.environ["PATH"]}, stdout=log, stderr=log
+            )
+        deadline = time.monotonic() + 120
+        while not _ready(self.port):
+            assert self.process.poll() is None and time.monotonic() < deadline, (self.folder / "log").read_text()
+            time.sleep(0.1)
+
+    def stop(self):
+        """At once, as in a crash."""
+        self.process.kill()
+        self.process.wait()
 
     @property
     def endpoint(self):
@@ -69,19 +87,11 @@ def running_minio(folder):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         server = Minio(probe.getsockname()[1], folder)
-    settings = {"MINIO_ROOT_USER": ROOT_USER, "MINIO_ROOT_PASSWORD": PASSWORD, "HOME": str(folder), **_OFFLINE}
-    command = ["minio", "server", "--quiet", "--address", f"127.0.0.1:{server.port}", folder / "data"]
-    with (folder / "log").open("w") as log:
-        process = subprocess.Popen(command, env=settings | {"PATH": os.environ["PATH"]}, stdout=log, stderr=log)
     try:
-        deadline = time.monotonic() + 120
-        while not _ready(server.port):
-            assert process.poll() is None and time.monotonic() < deadline, (folder / "log").read_text()
-            time.sleep(0.1)
+        server.start()
         yield server
     finally:
-        process.kill()
-        process.wait()
+        server.stop()
 
 
 def _ready(port):

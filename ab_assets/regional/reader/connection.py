@@ -26,7 +26,7 @@ class Allowance:
     memory: int = 10**9
 
 
-def path_literal(path: Path) -> str:
+def path_literal(path: Path | str) -> str:
     """DuckDB reads a path as a pattern, which a name such as `a[1].csv` must not be."""
     return literal(glob.escape(str(path)))
 

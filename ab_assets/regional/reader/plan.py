@@ -131,7 +131,9 @@ class TablePlan:
         """All in `ab.yaml` that decides which rows a file gives. Beyond `meaning`, a change leaves archived rows be."""
         table = self.table
         spelling = (table.time_format, table.encoding, table.delimiter, table.decimal, table.nulls, table.text)
-        lookups = {name: lookup.model_dump(mode="json", exclude={"required"}) for name, lookup in self.lookups.items()}
+        lookups = {
+            name: lookup.model_dump(mode="json", exclude={"required", "poll"}) for name, lookup in self.lookups.items()
+        }
         return fingerprint(self.meaning, spelling, table.key, table.repeats, *filter(None, [table.columns, lookups]))
 
     @cached_property

@@ -15,7 +15,7 @@ from ab_assets.regional.reader.joins import Lookups
 from ab_assets.regional.reader.lookups import read_lookup
 from ab_assets.regional.reader.plan import Column, TablePlan
 from ab_assets.regional.reader.query import names_in
-from ab_assets.regional.sources.source import Source, SourceFile
+from ab_assets.regional.sources.source import LookupFiles
 from ab_assets.regional.store.catalog import Chunk, Part
 
 
@@ -25,13 +25,11 @@ class TableLookups:
     fault: str | None = None  # why one cannot be read, and so neither can the table's files
 
     @classmethod
-    def read(
-        cls, plan: TablePlan, source: Source, files: Mapping[str, Mapping[str, SourceFile]], allowance: Allowance
-    ) -> "TableLookups":
+    def read(cls, plan: TablePlan, files: Mapping[str, LookupFiles], allowance: Allowance) -> "TableLookups":
         """Reads the `files` of each of a table's lookups."""
-        found, names = {}, _names_in_use(plan) if files else set()
+        found, names = {}, names_in_use(plan) if files else set()
         try:
-            for name, own in files.items():
+            for name, (source, own) in files.items():
                 paths = {file: each.path for file, each in own.items()}
                 found[fold(name)] = read_lookup(name, plan.lookups[name], paths, names, plan.timezone, allowance)
                 if changing := source.still_changing(own):
@@ -65,7 +63,8 @@ class TableLookups:
                 part.options = plan.options
 
 
-def _names_in_use(plan: TablePlan) -> set[str]:
+def names_in_use(plan: TablePlan) -> set[str]:
+    """The folded names and dotted paths that a table's files and lookups are asked for."""
     names = list(plan.structure)
     for column in (*plan.columns, Column("passes", plan.table.where or "true")):
         with suppress(InputError):  # reading a file reports it

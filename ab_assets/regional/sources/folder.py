@@ -4,12 +4,12 @@ import hashlib
 import os
 import stat
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import date
 from fnmatch import fnmatchcase
 from functools import lru_cache
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 import xxhash
 
@@ -19,6 +19,7 @@ from ab_assets.errors import InputError
 from ab_assets.fingerprints import fingerprint
 from ab_assets.regional.files import format_of
 from ab_assets.regional.sources.source import SourceFile
+from ab_assets.regional.sources.table_formats import refuse_table_formats
 
 COMPLETE = "_COMPLETE"
 QUIET_SECONDS = 1.0  # half a text file reads like a whole one, so it must have stood still for this long
@@ -28,17 +29,25 @@ QUIET_SECONDS = 1.0  # half a text file reads like a whole one, so it must have 
 class DataFolder:
     folder: Path
     own: tuple[Path, ...]  # folders that ab-assets writes, which `files` never match inside
+    is_listed = True
 
     def files(self, table: FilesConfig) -> dict[str, SourceFile]:
         found = {name: file for pattern in table.files for name, file in self.matching(pattern).items()}
+        if found:
+            refuse_table_formats(PurePosixPath(self.folder.resolve()), found, _names_in)
         return dict(sorted(found.items()))
+
+    def absence(self, table: FilesConfig) -> str:
+        return f"no file in {self.folder} matches {' or '.join(table.files)}"
+
+    def prepare(self, unread: Collection[str]) -> None:
+        """Its files are read where they are."""
 
     def matching(self, pattern: str) -> dict[str, SourceFile]:
         """The files that one pattern names, by their paths inside the folder."""
         try:
             exact = self.folder / pattern  # a name such as `orders[1].csv` is not a pattern
-            parts = [*pattern.split("/"), *["*"] * pattern.endswith("**")]
-            paths = [exact] if exact.is_file() else self._walk(self.folder, parts)
+            paths = [exact] if exact.is_file() else self._walk(self.folder, parts_of(pattern))
             files = (file for path in paths if path.name != SCHEMA_FILE and (file := _described(path)))
             return {file.path.relative_to(self.folder).as_posix(): file for file in files}
         except OSError as error:
@@ -62,11 +71,10 @@ class DataFolder:
                 yield from self._walk(path, rest)
 
     def _children(self, folder: Path, part: str) -> list[Path]:
-        """Names that start with `.`, `_` or `~` are other programs' markers and unfinished copies."""
         names = [part]
-        if any(mark in part for mark in "*?["):
+        if has_wildcard(part):
             listed = (path.name for path in folder.iterdir()) if _status(folder) else ()
-            names = [name for name in listed if fnmatchcase(name, part) and not name.startswith((".", "_", "~"))]
+            names = [name for name in listed if fnmatchcase(name, part) and not is_hidden(name)]
         own = set(map(os.path.normpath, self.own))
         return [folder / name for name in names if name != "lost+found" and os.path.normpath(folder / name) not in own]
 
@@ -83,7 +91,8 @@ class DataFolder:
 
     def unclaimed(self, tables: Iterable[FilesConfig]) -> str | None:
         """One data file that no table's patterns match."""
-        claimed = {name for table in tables for name in self.files(table)}
+        patterns = (each for table in tables for each in (*table.files, *[f"{table.delta}/**"] * bool(table.delta)))
+        claimed = {name for pattern in patterns for name in self.matching(pattern)}
         names = (name for depth in ("*", "*/*", "*/*/*") for name in sorted(self.matching(depth)))
         return next((name for name in names if name not in claimed and format_of(Path(name))), None)
 
@@ -96,6 +105,28 @@ class DataFolder:
             return None
         except ValueError:
             raise InputError(f"{path} must hold one date, such as 2026-03-14. Mend or remove it.") from None
+
+
+def parts_of(pattern: str) -> list[str]:
+    """What each name along a file's path must match."""
+    return [*pattern.split("/"), *["*"] * pattern.endswith("**")]
+
+
+def has_wildcard(part: str) -> bool:
+    return any(mark in part for mark in "*?[")
+
+
+def is_hidden(name: str) -> bool:
+    """Such names are other programs' markers and unfinished copies."""
+    return name.startswith((".", "_", "~"))
+
+
+def _names_in(folder: str) -> list[str]:
+    """Nothing for one that cannot be listed, as those above the region's may not be."""
+    try:
+        return os.listdir(folder)  # noqa: PTH208
+    except OSError:
+        return []
 
 
 def _status(path: Path) -> os.stat_result | None:

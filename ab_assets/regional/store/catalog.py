@@ -66,6 +66,7 @@ class Part:
     types: dict[str, str] = field(default_factory=dict)  # of the view's columns
     definitions: dict[str, str] = field(default_factory=dict)  # of `TablePlan`
     looked_up: str = ""  # a fingerprint of the lookups' rows that it can have matched
+    is_copy: bool = False  # it was read from a copy, and there is no file with just those rows
 
     @property
     def is_format_1(self) -> bool:
@@ -85,6 +86,7 @@ class FileRecord:
     failure: str | None = None
     attempt: str = ""  # the plan under which it failed
     changing_from: str | None = None  # it was still being written, and this was its first day
+    location: str = ""  # where it is, if not under its name in the region's folder
 
 
 class Hold(NamedTuple):
@@ -152,6 +154,10 @@ class Catalog:
 
     def days(self) -> Iterator[Day]:
         return (day for table in self.tables.values() for day in table.days.values())
+
+    def is_stored(self, day: Day) -> bool:
+        """Whether the DuckDB file holds the day's rows, since no files do."""
+        return day.kept or any(self.parts[chunk.part].is_copy for chunk in self.chunks_of(day))
 
     def parts_of(self, table: TableRecord) -> dict[str, Part]:
         """The parts of a table's files, by file name. Of files with the same content, only the first."""

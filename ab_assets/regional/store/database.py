@@ -112,10 +112,13 @@ class Database:
             )
             self._connection.commit()
             for plan, folder in views.items():
-                self._update_view(plan, table_view(self._connection, plan, catalog, folder))
+                is_remote = any("://" in file.location for file in catalog.tables[plan.name].files.values())
+                self._update_view(plan, table_view(self._connection, plan, catalog, folder), binds=not is_remote)
 
     def _update_archive(self, catalog: Catalog, facts: Facts) -> None:
-        kept = {chunk.name: chunk for day in catalog.days() if day.kept for chunk in catalog.chunks_of(day)}
+        kept = {
+            chunk.name: chunk for day in filter(catalog.is_stored, catalog.days()) for chunk in catalog.chunks_of(day)
+        }
         gone: dict[str, list[str]] = {}
         for name in catalog.archive.keys() - kept.keys():
             gone.setdefault(catalog.archive.pop(name), []).append(name)
@@ -128,9 +131,11 @@ class Database:
                 are_ids = (np.abs(numbers[rows.keys != NO_KEY]) < _LARGEST_ID).all()
                 catalog.archive[name] = archive.insert(self._connection, chunk, rows, numbers if are_ids else None)
 
-    def _update_view(self, plan: TablePlan, view: str | None) -> None:
+    def _update_view(self, plan: TablePlan, view: str | None, *, binds: bool) -> None:
+        """A view of URLs is bound only in the session that reads it, which has the means to."""
         self._connection.execute(f"drop view if exists main.{identifier(plan.name)}")
         # A file that has changed since it was read may not bind. The next run reads it, and makes the view.
         with suppress(duckdb.BinderException, duckdb.IOException, duckdb.InvalidInputException):
             if view:
-                self._connection.execute(f"create view main.{identifier(plan.name)} as {view}")
+                options = "" if binds else "with (defer_binding)"
+                self._connection.execute(f"create view main.{identifier(plan.name)} {options} as {view}")

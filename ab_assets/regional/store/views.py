@@ -1,4 +1,4 @@
-"""Each raw table as a view of the rows that count: those in its files, and those of its archived and held days."""
+"""Each raw table as a view of the rows that count: those in its files, and those of the days that the store holds."""
 
 from collections.abc import Iterable, Mapping
 from datetime import date
@@ -22,9 +22,10 @@ _BY_PRIORITY = ["number", "label", "passes", "bucket", "present", "identity", "k
 def table_view(connection: Connection, plan: TablePlan, catalog: Catalog, folder: Path) -> str | None:
     """The view's SQL, or None for a table without rows. It shows only the columns that all its rows can have."""
     record = catalog.tables[plan.name]
-    parts = {name: part for name, part in catalog.parts_of(record).items() if not record.files[name].failure}
-    files = _file_views(parts, folder)
-    kept = [name for name, day in record.days.items() if day.kept]
+    read = catalog.parts_of(record).items()
+    parts = {name: part for name, part in read if not record.files[name].failure and not part.is_copy}
+    files = _file_views(parts, {name: record.files[name].location or folder / name for name in parts})
+    kept = [name for name, day in record.days.items() if catalog.is_stored(day)]
     lookups = ", ".join(f"{identifier(name)} as ({sql})" for name, sql in record.lookups.items())
     rows = files and _from_files(plan, _with_keys(connection, plan, union(files), parts.values()), kept)
     selects = [f"{'with ' * bool(lookups)}{lookups} {rows}"] if rows else []
@@ -32,7 +33,7 @@ def table_view(connection: Connection, plan: TablePlan, catalog: Catalog, folder
     had = [{*part.columns} for part in parts.values() if part.view]
 
     tables: dict[str, list[str]] = {}
-    for chunk in (chunk for day in record.days.values() if day.kept for chunk in catalog.chunks_of(day)):
+    for chunk in (chunk for name in kept for chunk in catalog.chunks_of(record.days[name])):
         if chunk.passes and chunk.name in catalog.archive:
             tables.setdefault(catalog.archive[chunk.name], []).append(chunk.name)
     for table, chunks in tables.items():
@@ -54,13 +55,13 @@ def table_view(connection: Connection, plan: TablePlan, catalog: Catalog, folder
     return f"select {', '.join(f'{sql} as {identifier(name)}' for name, sql in shown.items())} from {union(selects)}"
 
 
-def _file_views(parts: Mapping[str, Part], folder: Path) -> list[str]:
+def _file_views(parts: Mapping[str, Part], places: Mapping[str, Path | str]) -> list[str]:
     """Parquet files that are read alike share one scan, since DuckDB takes milliseconds to bind each."""
     alike: dict[tuple[str, object], list[str]] = {}
     for name, part in parts.items():
         if part.view:
             group = tuple(part.header) if format_of(Path(name)) == "parquet" else name
-            alike.setdefault((part.view, group), []).append(path_literal(folder / name))
+            alike.setdefault((part.view, group), []).append(path_literal(places[name]))
     return [view.replace(FILE, f"[{', '.join(paths)}]") for (view, _), paths in alike.items()]
 
 
