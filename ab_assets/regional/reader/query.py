@@ -97,8 +97,8 @@ class FileQuery:
         if column.kind == "present":
             is_float = str(self.connection.sql(self.select([value])).types[0]) in ("DOUBLE", "FLOAT")
             value = f"case when {f'not isnan({value})' if is_float else f'{value} is not null'} then 1.0::double end"
-        elif parsed.is_column and self.file.types.get(parsed.uses[0].name) == "DOUBLE":
-            value = self.stored(parsed.uses[0].name)[0]  # quicker: its NaN need not become NULL and then NaN again
+        elif parsed.is_column and self.file.types.get(parsed.uses[0].name) in {"DOUBLE", *INTEGERS}:
+            value = self.stored(parsed.uses[0].name)[0]  # quicker: without arithmetic, it needs no widening
         return [f"case when {passes} then coalesce({value}::double, 'nan') else 0 end"]
 
     def stored(self, name: str) -> tuple[str, str]:
