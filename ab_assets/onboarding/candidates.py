@@ -60,6 +60,7 @@ class Candidates:
         main = max(found, key=lambda each: _assignment_likeness(each, variant))
         is_named = says_assignment(main.files.name)
         same = [each for each in found if each.header == main.header and says_assignment(each.files.name) == is_named]
+        same = [main] if any(each.files.delta for each in same) else same
         if len(same) > 1:
             files = {name: path for each in same for name, path in each.files.files.items()}
             main = self.open(FileSet("", files, [pattern for each in same for pattern in each.files.patterns]))

@@ -34,7 +34,7 @@ from ab_assets.regional.reader.dates import AmbiguousDatesError
 from ab_assets.regional.reader.plan import FILENAME, TablePlan
 
 _OF_PEOPLE = r"(.*_)?(user|customer|profile|account|member|visitor|player|client|identify|identifie|people)s?(_.*)?"
-_KEY_ORDER = ["files", "columns", "unit", "on", "experiment", "variant", "time", "time_format", "where", "key"]
+_KEY_ORDER = ["files", "delta", "columns", "unit", "on", "experiment", "variant", "time", "time_format", "where", "key"]
 
 
 @dataclass(frozen=True)

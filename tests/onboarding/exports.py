@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
+from deltalake import DeltaTable, write_deltalake
 from kit.workspaces import write_table
 
 START = pd.Timestamp("2026-03-01")
@@ -47,6 +48,19 @@ def write_plain(folder, log):
         folder / "assignments.parquet", log.query("event == 'exposure'")[["user_id", "variant", "at", "device"]]
     )
     write_table(folder / "orders.parquet", log.query("event == 'purchase'")[["user_id", "amount", "at"]])
+
+
+def write_delta(folder, log):
+    """The orders are partitioned, had rows that are deleted, and are compacted."""
+    write_plain(folder, log)
+    for name in ("assignments", "orders"):
+        rows = pd.read_parquet(folder / f"{name}.parquet")
+        (folder / f"{name}.parquet").unlink()
+        rows = rows.assign(dt=rows["at"].dt.strftime("%Y-%m-%d"))
+        write_deltalake(folder / name, rows, partition_by=["dt"])
+    write_deltalake(folder / "orders", rows.assign(amount=999.0), mode="append")
+    DeltaTable(folder / "orders").optimize.compact()
+    DeltaTable(folder / "orders").delete("amount = 999")
 
 
 def _ga4(event, *, as_json):

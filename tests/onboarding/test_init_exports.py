@@ -21,6 +21,7 @@ def revenue_by_arm():
     ("write", "experiment", "metric", "segment"),
     [
         (exports.write_plain, "experiment", "orders_amount", "device"),
+        (exports.write_delta, "experiment", "orders_amount", "device"),
         (exports.write_ga4_parquet, "checkout", "purchase_value", "device.category"),
         (exports.write_ga4_json, "checkout", "purchase_value", "device.category"),
         (exports.write_segment, "checkout", "order_completed_revenue", "context.os.name"),
