@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import threading
+from functools import partial
 from pathlib import Path
 
 import duckdb
@@ -133,7 +134,7 @@ def test_a_lost_catalog_is_an_error_and_nothing_is_deleted(archived, loss):
         {"deleted": Path.unlink, "damaged": flip}.get(loss, lambda _: shutil.rmtree(archived.store))(database)
     facts, exchange = everything(archived.store / "facts"), everything(archived.folder / ".ab/exchange/eu")
     for _ in range(2):
-        with pytest.raises(InputError, match="2 forgotten units.*accept --region eu --store"):
+        with pytest.raises(InputError, match=r"2 forgotten units.*accept --region eu --store"):
             run(archived.folder)
     assert "--store" in archived.region()["problems"][0]
     assert (everything(archived.store / "facts"), everything(archived.folder / ".ab/exchange/eu")) == (facts, exchange)
@@ -175,13 +176,11 @@ def test_chmod_and_touch_make_nothing_due(week):
 
 
 def test_a_full_disk_is_an_error_and_the_next_run_is_right(week):
-    def with_small_files():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
-
     week.send_days(7)
     for size in (1000, 20_000):  # too small for the facts, and then for the catalog
         command = [sys.executable, "-B", "-m", "ab_assets", "run"]
-        done = subprocess.run(command, cwd=week.folder, capture_output=True, text=True, preexec_fn=with_small_files)
+        limit = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (size, size))
+        done = subprocess.run(command, cwd=week.folder, capture_output=True, text=True, preexec_fn=limit)
         assert (done.returncode, "Traceback" in done.stderr) == (2, False), done.stderr
     assert week.total() == 1600
 

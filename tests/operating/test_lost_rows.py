@@ -186,7 +186,7 @@ def test_accept_asks_which_table_when_several_are_held(week):
     week.delete(0)
     users = pd.read_csv(week.data / "users.csv")
     users[:100].to_csv(week.data / "users.csv", index=False)
-    with pytest.raises(InputError, match="`assignments` and `orders`. Name one with --table"):
+    with pytest.raises(InputError, match=r"`assignments` and `orders`. Name one with --table"):
         week.accept()
     week.accept("orders")
     held(week, "`assignments` is held")

@@ -42,13 +42,13 @@ def test_the_views_give_the_scorecards_totals_with_archived_rows(tmp_path, suffi
         assert [row[1:] for row in found] == [pytest.approx((a["units"], a["units"] * a["value"])) for a in arms]
 
         orders, views = (tables[name][~tables[name].user_id.isin(gone)] for name in ("orders", "views"))
-        first = raw.sql("select timezone('Asia/Tokyo', min(ordered_at)) from orders").fetchone()
-        counted = raw.sql('select count(*), count(amount), count_if("amount > 5") from orders').fetchone()
+        first = raw.sql("select timezone('Asia/Tokyo', min(ordered_at)) from orders").fetchall()[0]
+        counted = raw.sql('select count(*), count(amount), count_if("amount > 5") from orders').fetchall()[0]
         assert counted == (len(orders), orders.amount.count(), (orders.amount > 5).sum())
         assert first == (orders.ordered_at.min(),)
-        sessions, load = raw.sql('select count(distinct "distinct session"), sum(load_ms) from views').fetchone()
+        sessions, load = raw.sql('select count(distinct "distinct session"), sum(load_ms) from views').fetchall()[0]
         assert (sessions, load) == (views.session.nunique(), pytest.approx(views.load_ms.sum(), rel=1e-4))
-        assert raw.sql("select count(*) from catalog.days where archived").fetchone() == (6,)
+        assert raw.sql("select count(*) from catalog.days where archived").fetchall()[0] == (6,)
         if not text_ids:
             assert set(raw.sql("select user_id::bigint from orders").df().iloc[:, 0]) == set(orders.user_id)
 

@@ -39,7 +39,7 @@ def test_hourly_files_that_overlap_by_ten_minutes_are_held(week):
     day = orders(3)
     for start in pd.date_range("2026-03-04", periods=24, freq="h"):
         week.send(f"{start:%H}h.csv", day[day.ordered_at.between(start, start + pd.Timedelta("70min"))])
-    with pytest.raises(InputError, match="held on 2026-03-04.*in two files"):
+    with pytest.raises(InputError, match=r"held on 2026-03-04.*in two files"):
         run(week.folder)
     week.set(key="order_id")
     assert week.total() == 1400
@@ -109,11 +109,13 @@ def test_rows_that_share_a_key_and_differ_are_held_and_a_null_key_matches_nothin
     week.delete(1)
     assert week.total() == 1402
     week.send("other.csv", orders(2, units=[1]).assign(amount=5))
-    with pytest.raises(InputError, match="1 values of `order_id` whose rows differ.*orders/2.csv and orders/other.csv"):
+    with pytest.raises(
+        InputError, match=r"1 values of `order_id` whose rows differ.*orders/2.csv and orders/other.csv"
+    ):
         run(week.folder)
 
 
 def test_a_key_that_no_file_has_is_an_error(week):
     week.set(key="orderid")
-    with pytest.raises(InputError, match="sources.orders.key.*Did you mean `order_id`"):
+    with pytest.raises(InputError, match=r"sources.orders.key.*Did you mean `order_id`"):
         run(week.folder)

@@ -85,7 +85,7 @@ def test_migrated_rows_join_new_ones_in_the_views_and_can_be_forgotten(tmp_path)
     assert run(live).forget("eu", tmp_path / "more.txt") == (1, 1)
     left = orders[~orders.user_id.isin(gone)]
     with duckdb.connect(live / "eu/.ab/store/raw.duckdb", read_only=True) as raw:
-        found = raw.sql("select count(*), count(distinct unit_key), sum(amount) from orders").fetchone()
+        found = raw.sql("select count(*), count(distinct unit_key), sum(amount) from orders").fetchall()[0]
     assert found == (len(left), left.user_id.nunique(), pytest.approx(left.amount.sum()))
 
 
