@@ -40,7 +40,7 @@ def main(histories: int = 10_000, kills: int = 300, first_seed: int = 1000) -> i
         while seen["histories"] < histories or seen["kills"] < kills:
             left = max(histories - seen["histories"], 1)
             # A run may end before its kill, so more are planned than are needed.
-            chance = min(3 * max(kills - seen["kills"], 0) / (left * STEPS), 1)
+            chance = min(2 * max(kills - seen["kills"], 0) / (left * min(STEPS)), 1)
             seeds = range(first_seed + seen["histories"], first_seed + seen["histories"] + min(left, _AT_ONCE))
             seen = sum(pool.map(play, seeds, [chance] * len(seeds)), seen)
             print(", ".join(f"{count:,} {what}" for what, count in sorted(seen.items())), file=sys.stderr, flush=True)

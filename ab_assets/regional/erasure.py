@@ -89,7 +89,7 @@ def _erase(store: Store, keys: Keys) -> int:
         if isinstance(holder, Day) and after != before:
             gone = sum(chunk.rows for chunk in before) - sum(chunk.rows for chunk in after)
             holder.rows, holder.peak = max(holder.rows - gone, 0), max(holder.peak - gone, 0)
-            holder.version = version_of(after)
+            holder.version, holder.judged = version_of(after), ""
     store.keys["forgotten"] = np.union1d(store.keys["forgotten"], keys)
     catalog.forgotten = len(store.keys["forgotten"])
     store.needs_new_file = True  # deleted rows would linger in the old file's free blocks

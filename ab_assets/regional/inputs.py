@@ -37,7 +37,8 @@ class Inputs:
         firsts = self.first_days if measures is None else self.experiment.first_days_read(measures)
         files = {name: str(self.timelines[name].total("version", first, day)) for name, first in firsts.items()}
         dated = [name for name in firsts if self.tables[name].dates_only]
-        return fingerprint(self.experiment.fingerprint, day, files, dated, also)
+        keys = [self.tables[name].plan.table.key for name in firsts]  # so that a misspelt one is noticed at once
+        return fingerprint(self.experiment.fingerprint, day, files, dated, keys, also)
 
     def row_counts(self, day: date) -> Totals[str]:
         return {

@@ -23,7 +23,7 @@ from kit.store_model import Model, Order, StoredDay
 from kit.workspaces import result, run, write_config
 
 START, DAYS, UNITS, FAR_FUTURE = datetime(2026, 3, 1), range(3), 20, 20_000
-STEPS = 5
+STEPS = (3, 3, 4, 4, 6)  # to draw from
 
 
 def when(day):
@@ -231,6 +231,8 @@ class History:
         unit = self.dice.randrange(UNITS)
         for name, (_, rows) in list(self.files.items()) if self.dice.random() < 0.5 else ():
             self.write(name, [order for order in rows if order.unit != unit])
+        if self.dice.random() < 0.3:  # a run comes between
+            self.check()
         (self.folder / "ids.txt").write_text(str(unit))
         self.workspace.forget("eu", self.folder / "ids.txt")
         self.model.forget(unit)
@@ -282,7 +284,7 @@ class History:
         """Returns how often each kind of thing was seen."""
         of_files = [self.sync] * 4 + [self.delete] * 4 + [self.bring_back, self.send_late_rows, self.compact] * 2
         of_files += [self.copy, self.lose_rows, self.lose_rows, self.correct, self.set_retention]
-        for step in range(STEPS):
+        for step in range(self.dice.choice(STEPS)):
             of_store = [self.damage, self.restore, self.forget] + [self.accept] * (8 if self.model.held(DAYS) else 1)
             if step and self.dice.random() < 0.2:
                 self.back_up()

@@ -11,6 +11,7 @@ from kit.workspaces import cli, run, write_config, write_table
 from ab_assets import InputError, NotReadyError, Workspace
 from ab_assets.regional.reader import job
 from ab_assets.regional.tally import requests
+from ab_assets.regional.tally.shard import measures_of
 
 DAYS = 5
 
@@ -73,9 +74,9 @@ def test_a_new_day_reads_only_its_files_and_goes_on_from_saved_state(folder, tab
     assert sorted(read.name for read in reads) == [f"{name}/2026-03-05.parquet" for name in sorted(tables)]
     (shard,) = shards
     assert list(shard.wanted) == [shop.day(4)]
-    assert {measure: day for measure, (day, _) in shard.resume.items()} == dict.fromkeys(
-        shard.experiment.measures, shop.day(3)
-    )
+    resumed = {measure: day for measure, (day, _) in shard.resume.items()}
+    assert resumed == dict.fromkeys(measures_of(shard.experiment, shard.wanted), shop.day(3))
+    assert all(measure in resumed for metric in shard.experiment.metrics.values() for measure in metric.measures)
 
 
 def test_a_backfill_reads_each_file_once_for_all_experiments(tmp_path, tables, monkeypatch):

@@ -23,6 +23,8 @@ STORED = Path(__file__).with_name("stored")
 
 def unpack(folder, name):
     shutil.unpack_archive(STORED / f"{name}.tar.xz", folder)
+    for config in folder.glob("*/ab.yaml") if name == "format-1-uuids" else ():  # to compare its small segments too
+        config.write_text(config.read_text().replace('"min_units": 1,', '"min_units": 1, "min_segment_units": 1,'))
     return folder / "live"
 
 
@@ -44,8 +46,16 @@ def send_the_next_day(live, spell=str):
 
 
 def estimates(card):
-    """The figures that no rule of the verdict touches."""
-    return {key: figure for key, figure in shop.figures(card).items() if "p_sequential" not in key}
+    """The figures that format 1 computed as today. Its sequential test differed, as did its test of unequal arms."""
+    figures = shop.figures(card)
+
+    def is_as_today(key):
+        if key[-1] not in ("se", "z", "p", "lift_low"):
+            return key[-1] != "p_sequential"
+        fewer, more = sorted(figures[*key[:3], arm, "units"] for arm in ("control", "treatment"))
+        return more <= 1.25 * fewer
+
+    return {key: figure for key, figure in figures.items() if is_as_today(key)}
 
 
 def test_a_stored_workspace_opens_whole_and_goes_on(tmp_path, release):

@@ -23,6 +23,7 @@ from ab_assets.regional.store.catalog import Catalog, Chunk, KeyTable
 from ab_assets.regional.store.database import Database
 from ab_assets.regional.store.facts import Facts
 from ab_assets.regional.store.snapshot import DATABASE, Snapshot, database_stamp
+from ab_assets.regional.store.summary import StoreSummary
 
 log = logging.getLogger(__name__)
 Views = Mapping[TablePlan, Path]  # the tables whose views to make anew, with the folder of their files
@@ -35,6 +36,7 @@ class Store:
         self.keys: dict[KeyTable, Keys] = {name: np.zeros(0, np.uint64) for name in ("forgotten", "format_1_units")}
         self.needs_new_file = True  # in place of one that is missing or damaged, or holds what must be erased
         self.is_migrating = False
+        self._summary: StoreSummary | None = None  # as last saved
         self._database: Database | None = None
         self._lasting: set[Path] = set()  # the facts that a catalog on disk may name
         self._synced: set[str] = set()
@@ -68,6 +70,7 @@ class Store:
     def _load(self, *, is_untouched: bool) -> None:
         self._database = database = Database(self.folder / DATABASE, self.memory)
         self.catalog, self.keys = database.catalog(), {table: database.keys(table) for table in self.keys}
+        self._summary = StoreSummary.of(self.catalog)
         if len(self.keys["forgotten"]) != self.catalog.forgotten:
             self.catalog.generation, self.catalog.forgotten = 0, len(self.keys["forgotten"])
         self.needs_new_file = not is_untouched and not database.archive_is_whole(self.catalog)
@@ -104,9 +107,11 @@ class Store:
         self._lasting.add(self.facts.path(chunk))
 
     def save(self, views: Views) -> None:
-        """Commits the catalog as a new generation."""
+        """Commits the catalog. It is a new generation if the exchange would be told anything else of it."""
         self.catalog.prune()
-        self.catalog.generation += 1
+        if StoreSummary.of(self.catalog) != self._summary:
+            self.catalog.generation += 1
+            self._summary = StoreSummary.of(self.catalog)
         self.sync_soon(self.catalog.chunks.values())
         if self._syncs:
             while self._syncs:

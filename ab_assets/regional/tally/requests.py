@@ -86,7 +86,7 @@ def fewest_shards(inputs: Inputs, last: date, workers: int) -> int:
 def _bytes_needed(inputs: Inputs, last: date, *, likely: bool = False) -> float:
     """At most, if every row belongs to the experiment. `likely` allows for one that has only some of the units."""
     measures, assignments = inputs.experiment.measures, inputs.timelines[ASSIGNMENTS].total("rows", date.min, last)
-    size = float(assignments * (_PER_ASSIGNMENT + _PER_UNIT_AND_MEASURE * len(measures)))
+    size = float(assignments * (_PER_ASSIGNMENT + _PER_UNIT_AND_MEASURE * inputs.experiment.numbers_per_unit))
     for table, timeline in inputs.timelines.items():
         days = [rows for _, rows in timeline.between(inputs.first_days[table], last)]
         keepers = sum(measure.table == table and measure.aggregate in ("each", "distinct") for measure in measures)
