@@ -16,10 +16,11 @@ from ab_assets.assets.tags import FAULT_TAG, Request
 from ab_assets.config.calendar import unbroken_runs
 from ab_assets.fingerprints import fingerprint
 from ab_assets.host import Host
-from ab_assets.pipeline.graph import UNPARTITIONED, AssetPath
+from ab_assets.pipeline.graph import UNPARTITIONED, AssetPath, graph_of, with_descendants
 from ab_assets.pipeline.marks import Check, Marks, Picture
 
 VERSION_TAG = "dagster/data_version"
+_MATERIALISED = dg.DagsterEventType.ASSET_MATERIALIZATION
 
 
 @dataclass
@@ -29,13 +30,15 @@ class Shown:
     versions: dict[date | None, str] = field(default_factory=dict)  # of each day's last materialisation
     red: set[date | None] = field(default_factory=set)
     running: set[date | None] = field(default_factory=set)
+    unsynced: set[date | None] = field(default_factory=set)  # amber, since a parent's event is newer than its own
 
     def unreported(self, marks: Marks) -> list[date | None]:
         """The days that need an event."""
         return [
             day
             for day, mark in marks.items()
-            if mark.version and (mark.version != self.versions.get(day) or (mark.state == "made" and day in self.red))
+            if (mark.version and mark.version != self.versions.get(day))
+            or (mark.state == "made" and (day in self.red or day in self.unsynced))
         ]
 
     def has_stray_colours(self, marks: Marks) -> bool:
@@ -56,19 +59,32 @@ class View:
     def __init__(self, instance: dg.DagsterInstance, host: Host) -> None:
         self.instance, self._partitions = instance, daily_partitions(host)
         self._first, self._last = partition_days(host)
+        self._graph, self._events = graph_of(host), dict[AssetPath, dict[str, int]]()
         self.settled = True  # until it meets a day that some run is working on
 
     def within_partitions(self, marks: Marks) -> Marks:
         return {day: mark for day, mark in marks.items() if day is None or self._first <= day <= self._last}
 
+    def _last_events(self, path: AssetPath) -> dict[str, int]:
+        """The number of each day's last materialisation."""
+        if path not in self._events:
+            found = self.instance.event_log_storage.get_latest_storage_id_by_partition(asset_key(path), _MATERIALISED)
+            self._events[path] = dict(found)
+        return self._events[path]
+
+    def forget(self, path: AssetPath) -> None:
+        """Call it once the asset has had new events."""
+        self._events.pop(path, None)
+
     def shown(self, path: AssetPath) -> Shown:
-        key = asset_key(path)
+        key, storage = asset_key(path), self.instance.event_log_storage
+        parents = [self._last_events(parent) for parent in self._graph.get(path, ()) if parent in self._graph]
         if path in UNPARTITIONED:
-            return self._shown_whole(key)
-        storage, event = self.instance.event_log_storage, dg.DagsterEventType.ASSET_MATERIALIZATION
-        green = storage.get_materialized_partitions(key)
-        tags = storage.get_latest_tags_by_partition(key, event, [VERSION_TAG]) if green else {}
+            return self._shown_whole(key, max((event for each in parents for event in each.values()), default=0))
+        green = self._last_events(path)
+        tags = storage.get_latest_tags_by_partition(key, _MATERIALISED, [VERSION_TAG]) if green else {}
         shown = Shown({day: tags.get(str(day), {}).get(VERSION_TAG, "") for day in self._days(green)})
+        shown.unsynced = self._days(day for day in green if any(each.get(day, 0) > green[day] for each in parents))
         # The UI's cache of colours is slow to fill, and only a day that a run planned and did not make needs it.
         if storage.get_latest_asset_partition_materialization_attempts_without_materializations(key) and (
             cached := get_and_update_asset_status_cache_value(self.instance, key, self._partitions)
@@ -82,14 +98,16 @@ class View:
     def _days(self, partitions: Iterable[str]) -> set[date | None]:
         return {date.fromisoformat(day) for day in partitions if str(self._first) <= day <= str(self._last)}
 
-    def _shown_whole(self, key: dg.AssetKey) -> Shown:
+    def _shown_whole(self, key: dg.AssetKey, parents_event: int) -> Shown:
         records = self.instance.get_asset_records([key])
         event = records[0].asset_entry.last_materialization if records else None
         if not event or not event.asset_materialization:
             return Shown()
         last_run = self.instance.get_run_by_id(records[0].asset_entry.last_run_id or "")
         red = last_run and last_run.run_id != event.run_id and last_run.status == dg.DagsterRunStatus.FAILURE
-        return Shown({None: (event.asset_materialization.tags or {}).get(VERSION_TAG, "")}, {None} if red else set())
+        unsynced = parents_event > (records[0].asset_entry.last_materialization_storage_id or 0)
+        versions: dict[date | None, str] = {None: (event.asset_materialization.tags or {}).get(VERSION_TAG, "")}
+        return Shown(versions, {None} if red else set(), set(), {None} if unsynced else set())
 
     def _outdated_checks(self, checks: dict[Check, list[str]]) -> set[AssetPath]:
         keys = {dg.AssetCheckKey(asset_key(path), name): (path, faults) for (path, name), faults in checks.items()}
@@ -127,7 +145,7 @@ class View:
                     unpainted.add(span)
         if outdated:
             reason = fingerprint([picture.version(path) for path in sorted(outdated)])
-            return [Request(tuple(sorted(outdated)), reason)]
+            return [Request(tuple(p for p in with_descendants(self._graph, outdated) if p in picture.assets), reason)]
         failing = [Request(tuple(reasons), fingerprint([*reasons.values()]), span) for span, reasons in red.items()]
         # A day that is red for another reason than before must link to a run that gives today's.
         return [each for each in failing if each.red_days in unpainted or not self._has_run(each)]

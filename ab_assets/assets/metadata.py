@@ -83,8 +83,8 @@ def _scorecards(stores: Stores, pages: Path | None, day: date) -> Metadata:
     lines = [_line(name, summary, pages) for name, summary in summaries.items()]
     metadata: dict[str, Any] = {
         "experiments": len(summaries),
-        "verdicts": ", ".join(f"{count} {verdict}" for verdict, count in verdicts.most_common()),
-        "preview": dg.MetadataValue.md("\n".join(lines)),
+        "verdicts": ", ".join(f"{count} {verdict}" for verdict, count in verdicts.most_common()) or "none",
+        "preview": dg.MetadataValue.md("\n".join(lines) or "No experiment has a scorecard for this day."),
     }
     if pages:
         metadata["all pages"] = dg.MetadataValue.path(pages / "index.html")

@@ -92,7 +92,9 @@ class _Tick:
 
     def _corrections(self) -> list[Request]:
         picture = picture_of(self._sides)
-        records = self._instance.get_asset_records(list(map(asset_key, self._assets)))
+        graph = graph_of(self._loaded)
+        watched = {*self._assets, *(parent for path in self._assets for parent in graph[path])}
+        records = self._instance.get_asset_records(list(map(asset_key, watched)))
         shown = sorted(
             (r.asset_entry.last_run_id or "", r.asset_entry.last_materialization_storage_id or 0) for r in records
         )

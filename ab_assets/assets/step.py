@@ -22,7 +22,7 @@ from ab_assets.pipeline.marks import Marks, Picture, picture_of
 from ab_assets.pipeline.sides import Bounds, Sides
 from ab_assets.pipeline.work import make
 
-Event = dg.AssetMaterialization | dg.AssetCheckResult | dg.Output[None]
+Event = dg.AssetMaterialization | dg.AssetObservation | dg.AssetCheckResult | dg.Output[None]
 _MOST_REASONS = 20
 
 warnings.filterwarnings("ignore", category=dg.BetaWarning, message=".*backfill_policy")
@@ -107,6 +107,12 @@ class _Run:
                 metadata=describe(day) if describe and day else location(sides, path),
                 tags={VERSION_TAG: marks[day].version or ""},
             )
+        view.forget(path)
+        if FAULT_TAG in self._context.run.tags and path[1] == "scorecard":
+            # A red day still shows its last materialisation, and with it the verdicts that were withdrawn.
+            describe = describer(sides, path)
+            for day in set(self.days) & view.shown(path).versions.keys():
+                yield dg.AssetObservation(key, partition=str(day), metadata=describe(day))
 
     def _to_report(self, view: View, path: AssetPath, marks: Marks) -> list[date | None]:
         """Of days that were asked for, one that is not due is skipped. Otherwise only what has changed is reported."""
@@ -119,6 +125,7 @@ class _Run:
         shown = view.shown(path)
         if shown.has_stray_colours(marks):
             view.instance.wipe_assets([asset_key(path)])
+            view.forget(path)
             shown = view.shown(path)
         return sorted(shown.unreported(marks), key=str)
 

@@ -15,6 +15,7 @@ from ab_assets.scorecard.day_files import Entry
 from ab_assets.scorecard.stamps import stamp_of, verified
 from ab_assets.scorecard.standing import Standing
 
+_SUFFIXES = (".html", ".csv", ".json", ".parquet")
 File = tuple[str, str, Callable[[], str | bytes]]  # its path in the folder, its version, and how to make it
 
 
@@ -23,7 +24,6 @@ class Output:
     """A folder of files, each written only when its version changes or it is no longer as it was written."""
 
     folder: Path
-    suffix: str
     files: list[File]
 
     @property
@@ -45,9 +45,9 @@ class Output:
 
     @property
     def _unwanted(self) -> list[str]:
-        """Without an index, any file of this kind may be a leftover."""
+        """Without an index, any file of a kind that it holds may be a leftover."""
         written: Iterable[str] = self._index or (
-            path.relative_to(self.folder).as_posix() for path in self.folder.rglob(f"*{self.suffix}")
+            path.relative_to(self.folder).as_posix() for path in self.folder.rglob("*") if path.suffix in _SUFFIXES
         )
         return sorted(set(written) - {path for path, _, _ in self.files})
 
@@ -73,8 +73,8 @@ class Output:
 
 
 def pages_of(host: Host, standings: Mapping[str, Standing]) -> Output:
-    return Output(host.layout.pages, ".html", list(site(list(standings.values()))))
+    return Output(host.layout.pages, list(site(list(standings.values()))))
 
 
 def results_of(host: Host, standings: Mapping[str, Standing]) -> Output:
-    return Output(host.layout.results, ".parquet", list(result_files(host, standings)))
+    return Output(host.layout.results, list(result_files(host, standings)))

@@ -59,9 +59,11 @@ def shows(ui, expected, what):
 
 def all_is_well(ui):
     def well():
-        return all(days == GREEN for days in ui.colours().values()) and not ui.failed_checks()
+        return (
+            all(days == GREEN for days in ui.colours().values()) and not ui.failed_checks() and not ui.unsynced(DAYS[3])
+        )
 
-    wait_until(well, lambda: f"all turns green: {ui.colours()} {ui.failed_checks()}")
+    wait_until(well, lambda: f"all turns green: {ui.colours()} {ui.failed_checks()} {ui.unsynced(DAYS[3])}")
 
 
 def failure_of(folder, asset):
@@ -162,7 +164,8 @@ class TestOneHost:
         )
         with browsing(ui, f"assets/global/scorecard?view=partitions&partition={DAYS[3]}", "withdrawn") as page:
             expect(page.get_by_text("Failed (2)")).to_be_visible()
-            page.get_by_text("View logs").first.wait_for()
+            page.get_by_text("No experiment has a scorecard for this day.").first.wait_for()
+            expect(page.get_by_text("6 ship")).to_have_count(0)
         teams.deliver(host.folder, "eu_west", 1)
         all_is_well(ui)
 

@@ -108,6 +108,16 @@ class Ui:
             if "ranges" in node["assetPartitionStatuses"]
         }
 
+    def unsynced(self, day):
+        """The assets whose day is marked as older than what it is made from."""
+        nodes = self.ask(
+            "query($keys: [AssetKeyInput!], $day: String) "
+            "{ assetNodes(assetKeys: $keys) { assetKey { path } staleStatus(partition: $day) } }",
+            keys=[{"path": asset.split("/")} for asset in self.colours()],
+            day=day,
+        )
+        return [node["assetKey"] for node in nodes["assetNodes"] if node["staleStatus"] == "STALE"]
+
     def failed_checks(self):
         """The text of each check that has not passed."""
         evaluation = "status evaluation { metadataEntries { ... on TextMetadataEntry { text } } }"

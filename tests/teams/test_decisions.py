@@ -119,6 +119,7 @@ def test_run_status_and_the_page_say_that_an_ended_experiments_verdict_changed(t
     assert "2026-03-04 changed from ship to" in note
     assert ("revenue was edited" if change == "edit" else "restated") in note
     assert note in workspace.scorecard("trial").to_dict()["cautions"]
+    assert "changed from ship" in (tmp_path / ".ab/global/pages/experiments/trial.html").read_text()
     with caplog.at_level(logging.INFO, "ab_assets"):
         sum_up(Sides.open(workspace.host()))
     assert f"trial: {note}" in caplog.messages
