@@ -53,8 +53,8 @@ def findings_of(sides: Sides) -> Findings:
         elif not holding.at_hand:
             problems += [f"{name}: {problem}" for problem in holding.problems if sides.regions[name].present]
         else:
-            held = {each: holding.progress[each].problems for each in bounds.experiments(holding.progress)}
-            problems += [problem for its_problems in held.values() for problem in its_problems]
+            held = {each: holding.at_hand.states[each].problems for each in bounds.experiments(holding.progress)}
+            problems += [problem for each in held for problem in held[each] + holding.at_hand.states[each].faults]
             stopped |= {each for each, its_problems in held.items() if its_problems}
     if merge := sides.merge:
         for name in bounds.experiments(merge.states):

@@ -18,6 +18,7 @@ from ab_assets.fingerprints import fingerprint, folder_name
 from ab_assets.host import Host
 from ab_assets.metrics.experiment import Experiment
 from ab_assets.regional.arrival import Steadiness, arrival_of
+from ab_assets.regional.broken_metrics import usable
 from ab_assets.regional.inputs import Inputs
 from ab_assets.regional.raw_tables import RawTables
 from ab_assets.regional.reader.plan import TablePlan
@@ -140,7 +141,8 @@ class DataRegion(Region):
     def _state(
         self, experiment: Experiment, problems: dict[str, list[str]], timed: dict[str, Steadiness]
     ) -> ExperimentState:
-        inputs, state = self.inputs[experiment.name], ExperimentState(Outbox(self.store, experiment, self.rules.floors))
+        inputs, faults = usable(self.inputs[experiment.name])
+        state = ExperimentState(Outbox(self.store, experiment, self.rules.floors), faults=faults)
         of_tables = [problem for table in experiment.tables for problem in problems[table]]
         state.problems = list(dict.fromkeys(of_tables or inputs.stops(self.name)))
         try:
@@ -154,7 +156,7 @@ class DataRegion(Region):
             )
             return replace(state, problems=[too_long])
         # The number of regions sets a withheld region's alarm.
-        metrics = fingerprint(sorted(experiment.summarised), len(experiment.regions))
+        metrics = fingerprint(sorted(experiment.summarised), len(experiment.regions), *faults)
         state.versions = {day: inputs.version(day, None, metrics) for day in days}
         if (stale := state.stale) and not state.problems and not state.paused:
             state.problems += list(inputs.problems(stale[-1]))
@@ -234,7 +236,7 @@ class DataRegion(Region):
         )
 
     def _request(self, name: str, days: list[date], last: date, workers: int) -> TallyRequest:
-        inputs = self.inputs[name]
+        inputs = usable(self.inputs[name]).inputs
         checkpoints = Checkpoints(self.store / "state" / folder_name(name), inputs)
         wanted = {day: list(self._changed_metrics(inputs, day)) for day in days}
         return TallyRequest(inputs, wanted, shards_for(inputs, last, workers, checkpoints.shards()), checkpoints)

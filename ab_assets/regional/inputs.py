@@ -75,8 +75,14 @@ class Inputs:
         """Why the days up to `last` cannot be computed."""
         for name, table in self.tables.items():
             needed = {column.id: key for column, key in columns_of(self.experiment, name).items()}
+            yield from self._archived_without(table, self._parts(name, last), needed, last)
+        yield from self.unusable_columns(last)
+
+    def unusable_columns(self, last: date) -> Iterator[str]:
+        """Which of its columns the files up to `last` do not give, and why."""
+        for name, table in self.tables.items():
+            needed = {column.id: key for column, key in columns_of(self.experiment, name).items()}
             parts = self._parts(name, last)
-            yield from self._archived_without(table, parts, needed, last)
             needed |= {table.plan.key_column.id: f"{table.plan.key}.key"} if table.plan.key_column else {}
             for part in parts.values():
                 yield from (f"{needed[column]}: {part.faults[column]}" for column in needed.keys() & part.faults.keys())

@@ -31,7 +31,7 @@ class ExperimentState:
     through: date | None = None  # how far its tables are complete, which may be past its end
     versions: dict[date, str] = field(default_factory=dict)  # for each of its days that the region has
     problems: list[str] = field(default_factory=list)  # while there are any, all that it has stored stays as it is
-
+    faults: list[str] = field(default_factory=list)  # of metrics that are only shown; it goes on without those
     paused: bool = False  # a file is still being written, so for now nothing is made or withdrawn
     waiting: str | None = None  # why the region lacks the next day, and the mends, where that day is overdue
 
@@ -161,7 +161,9 @@ class Region(ABC):
 
     @property
     def problems(self) -> list[str]:
-        return list(dict.fromkeys(problem for state in self.states.values() for problem in state.problems))
+        return list(
+            dict.fromkeys(problem for state in self.states.values() for problem in state.problems + state.faults)
+        )
 
     @property
     def sound(self) -> dict[str, ExperimentState]:

@@ -63,6 +63,12 @@ def _pairs(
     notes = list(_notes(experiment, metric, parcels, segment))
     if unsupplied := _omitting(parcels, metric, "unsupplied"):
         lacking = f"No global result, since the summaries of {unsupplied} do not supply this metric."
+        if any(
+            experiment.config.regions[p.region].data
+            for p in parcels
+            if p.omitted.get(metric.fingerprint) == "unsupplied"
+        ):
+            lacking = f"No result, since {unsupplied} cannot supply this metric. `ab-assets status` names the fault."
         estimates = _against_control([Estimate(units, note=lacking) for units in tally.units])
     elif metric.fingerprint in tally.metrics:
         estimates = _estimates(experiment, metric, tally.metrics[metric.fingerprint], segment)

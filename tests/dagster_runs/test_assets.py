@@ -110,7 +110,7 @@ def test_a_sensor_tries_failing_work_three_times_then_waits_for_a_change(tmp_pat
         cursor = tick.cursor
         return [request.asset_selection for request in tick.run_requests if "ab-assets/fault" not in request.tags]
 
-    reading = [request for _ in range(5) for request in launched() if dg.AssetKey(["eu", "distributions"]) in request]
+    reading = [request for _ in range(5) for request in launched() if dg.AssetKey(["eu", "raw", "views"]) in request]
     assert len(reading) == 3
     (tmp_path / "eu/views/2026-03-02.parquet").unlink()
     assert dg.AssetKey(["eu", "raw", "views"]) in launched()[0]

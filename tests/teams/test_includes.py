@@ -4,7 +4,7 @@ import json
 
 import pytest
 from kit import shop, teams
-from kit.workspaces import cli, run, write_config
+from kit.workspaces import cli, result, run, write_config
 
 from ab_assets import InputError, Workspace
 
@@ -98,6 +98,23 @@ def test_a_mistake_in_a_metric_that_is_only_shown_stops_no_experiment(tmp_path):
         run(teams.company(tmp_path, settings))
     verdicts = {name: each["verdict"] for name, each in Workspace(tmp_path).status()["experiments"].items()}
     assert verdicts == {"trial": "ship", "listed": "ship", "guarded": None}
+
+
+@pytest.mark.parametrize("sql", ["amont", "amount +", "no_such_function(amount)"])
+def test_sql_that_fails_in_a_metric_that_is_only_shown_stops_no_experiment(folder, sql):
+    (folder / "teams/search.yaml").write_text(THEIRS.replace('count: "*"', f'sum: "{sql}"'))
+    for _ in range(2):
+        with pytest.raises(InputError, match=r"metrics.orders"):
+            run(folder, posteriors=True)
+    workspace = Workspace(folder)
+    card, status = workspace.scorecard("trial").to_dict(), workspace.status()
+    assert (card["verdict"], card["day"], result(card, "orders")["diff"]) == ("ship", "2026-03-04", None)
+    assert "eu cannot supply this metric" in result(card, "orders")["note"]
+    assert status["experiments"]["theirs"]["merged_through"] is None
+    assert "metrics.orders" in status["regions"]["eu"]["problems"][0]
+
+    (folder / "teams/search.yaml").write_text(THEIRS)
+    assert result(run(folder).scorecard("trial"), "orders")["control"]["value"] == 1
 
 
 @pytest.mark.parametrize(

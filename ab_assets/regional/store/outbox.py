@@ -59,10 +59,15 @@ class Outbox:
         self.records[parcel.day] = record
 
     def put_tally(self, region: str, day: date, tally: Tally, version: str, metrics: dict[str, str]) -> None:
-        """Keeps what may leave of a tally. Metrics that it lacks come from the day's last parcel, if that is whole."""
+        """Keeps what may leave of a tally. Metrics that it lacks come from the day's last parcel, if that is whole.
+
+        One that has no version in `metrics` could not be computed, and is omitted.
+        """
         parcel = release(self.experiment, region, day, tally, self.floors)
         with suppress(documents.DamagedError):  # the day then stays stale, in all its metrics
-            if parcel.tally and (spared := self.experiment.summarised.keys() - tally.metrics.keys()):
+            if parcel.tally and (broken := sorted(self.experiment.summarised.keys() - metrics.keys())):
+                parcel = replace(parcel, omitted=parcel.omitted | dict.fromkeys(broken, "unsupplied"))
+            if parcel.tally and (spared := metrics.keys() - tally.metrics.keys()):
                 parcel = _with_metrics_of(self.get(day), spared, parcel)
             self.put(parcel, version, metrics)
 
