@@ -128,14 +128,16 @@ def _tables(region: Region, holding: Holding) -> Found:
         days = {day for day in table.versions if day and day <= today and any(u.experiment.covers(day) for u in users)}
         days.update(day for each in users for day in each.days)
         overdue = {day: each for each in users for day in each.overdue if day not in days}
+        every, red = {*days, *overdue}, set[date]()
         if table.problems:  # a file that cannot be read could hold any day
-            mark = Mark("failed", None, "\n".join(table.problems))
-            yield from ((path, day, mark) for day in {*days, *overdue} or {users[0].experiment.spec.start})
-        else:
-            yield from (
-                (path, d, Mark("made", f"{d} {table.versions.get(d)} {table.versions.get(None)}")) for d in days
-            )
-            yield from ((path, day, Mark("absent", None, _why_late(each))) for day, each in overdue.items())
+            red = every.intersection(table.held) or every or {users[0].experiment.spec.start}
+        for day in every | red:
+            if day in red:
+                yield path, day, Mark("failed", None, "\n".join(table.problems))
+            elif day in overdue:
+                yield path, day, Mark("absent", None, _why_late(overdue[day]))
+            else:
+                yield path, day, Mark("made", f"{day} {table.versions.get(day)} {table.versions.get(None)}")
 
 
 def _parcels(region: Region, holding: Holding) -> Found:

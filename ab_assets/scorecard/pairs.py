@@ -64,7 +64,7 @@ def _pairs(
     if unsupplied := _omitting(parcels, metric, "unsupplied"):
         lacking = f"No global result, since the summaries of {unsupplied} do not supply this metric."
         if any(
-            experiment.config.regions[p.region].data
+            experiment.config.regions[p.region].holds_rows
             for p in parcels
             if p.omitted.get(metric.fingerprint) == "unsupplied"
         ):

@@ -149,7 +149,7 @@ class TestOneHost:
         ui, lost = host.ui, GREEN | dict.fromkeys(DAYS[2:], "red")
         for day in DAYS[2:]:
             (host.folder / f"eu_west/orders/{day}.parquet").unlink()
-        wait_until(lambda: ui.colours()["eu_west/raw/orders"].get(DAYS[3]) == "red", "the held days turn red")
+        shows(ui, {"eu_west/raw/orders": lost}, "the held days turn red")
         assert "held" in ui.failed_checks()["eu_west/statistics/all_experiments"]
         assert (
             ui.outcome(ui.launch("accept", config={"ops": {"accept_files": {"config": {"region": "eu_west"}}}}))
