@@ -1,12 +1,14 @@
 """What `check` learns from the rows of a region's tables: who is assigned, whose ids match, and which rows repeat."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
+from ab_assets.errors import InputError
 from ab_assets.onboarding.census import Census, rows_of, take_census
 from ab_assets.onboarding.findings import Findings
 from ab_assets.onboarding.repeats import may_be_key, row_key
@@ -71,7 +73,12 @@ class TableCheck:
         plan, headers = self._plan, (part.header for part in self.table.parts.values())
         if plan.table.key or not plan.is_measured or not any(may_be_key(name) for header in headers for name in header):
             return
-        with sampled(self._files, plan.table.model_copy(update={"columns": {}}), nested=False) as sample:
+        key = None
+        # A fault in a column that is not in use is no fault of the table.
+        with (
+            suppress(InputError),
+            sampled(self._files, plan.table.model_copy(update={"columns": {}}), nested=False) as sample,
+        ):
             key = row_key(sample, plan.unit)
         if key and key.repeats:
             self.findings.note(

@@ -155,3 +155,8 @@ def test_a_guardrail_that_can_never_be_clear_is_named_beforehand(folder, guardra
 def test_a_mistake_that_stops_only_one_experiment_is_a_problem_too(folder):
     edit(folder / "ab.yaml", "experiments:\n", "experiments:\n  other: {start: 2026-03-01, varients: {a: 1, b: 1}}\n")
     assert "Did you mean `variants`?" in "\n".join(Workspace(folder).check().problems)
+
+
+def test_columns_that_are_not_in_use_may_share_a_name(folder):
+    (folder / "eu/orders/1.csv").write_text("user_id,at,amount,order_id,x,x\nzq1,2026-03-01,5,zqo1,1,2\n")
+    assert Workspace(folder).check().problems == []

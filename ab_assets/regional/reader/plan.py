@@ -165,7 +165,8 @@ def plan_tables(config: Config, experiments: Collection[Experiment]) -> dict[str
     for experiment in experiments:
         for name in experiment.tables:
             needed.setdefault(name, {}).update(columns_of(experiment, name))
-    measured = {measure.table for experiment in experiments for measure in experiment.measures}
+    metrics = [metric for experiment in experiments for metric in experiment.metrics.values()]
+    measured = {step.table for metric in metrics for measure in metric.measures for step in measure.chain}
     return {
         name: TablePlan(
             name,
