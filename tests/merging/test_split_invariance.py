@@ -64,4 +64,5 @@ def test_rank_sums_give_each_units_counts_at_every_threshold(seed, spread, units
     sums = rank_sums(UnitRows(sizes, buckets[np.lexsort([buckets, owners])].astype(np.int32)))
     for place in random.integers(0, len(sums.values), 5):
         below = np.bincount(owners[buckets <= sums.values[place]], minlength=units)
-        assert list(sums.counts[: place + 1].sum(axis=0)) == [below.sum(), below @ below, below @ sizes]
+        ends = np.count_nonzero(below), np.count_nonzero((below == sizes) & (sizes > 0))
+        assert list(sums.counts[: place + 1].sum(axis=0)) == [below.sum(), below @ below, below @ sizes, *ends]
