@@ -8,7 +8,7 @@ from ab_assets.config.calendar import now
 from ab_assets.errors import InputError
 from ab_assets.fingerprints import fingerprint
 from ab_assets.regional.reader.plan import TablePlan
-from ab_assets.regional.sources.source import LookupFiles, Source, SourceFile
+from ab_assets.regional.sources.source import FetchError, LookupFiles, Source, SourceFile
 from ab_assets.regional.store.catalog import Catalog, FileRecord, Part, TableRecord
 
 _STILL_WARM = 2 * 10**6  # microseconds since a file was last written
@@ -47,7 +47,10 @@ class Listing:
     def prepare(self, catalog: Catalog, *, retry: bool) -> None:
         """Has its source get the unread files ready."""
         if any(file.origin for file in self.files.values()):
-            self.source.prepare(self.unread(catalog, retry=retry))
+            try:
+                self.source.prepare(self.unread(catalog, retry=retry))
+            except InputError as error:
+                raise FetchError(str(error), self.plan.key) from None
             self.files = self.source.files(self.plan.table)
 
     def record(self, catalog: Catalog) -> TableRecord:

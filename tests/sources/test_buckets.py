@@ -156,6 +156,8 @@ def test_complete_and_policy_are_read_from_the_bucket(folder, store):
     with later(70):
         assert tick(folder)
     refused(folder, "would export the values of `platform`")
+    (folder / "store/sources/data/_POLICY.yaml").write_text("min_units: 1")
+    refused(folder, "would export the values of `platform`")
     store.delete(["ab/_POLICY.yaml", "ab/_COMPLETE"])
     assert run(folder).scorecard("trial").to_dict()["day"] == "2026-03-04"
 

@@ -231,10 +231,15 @@ def test_a_forgotten_unit_is_in_no_file_of_the_store_and_does_not_come_back(tmp_
     rows = shop.rows(3, text_ids=True)
     gone, name = rows["orders"].user_id.mode()[0], f"user-{uuid.UUID(int=7)}"
     rows = {table: frame.replace({"user_id": {gone: name}}) for table, frame in rows.items()}
-    folder = with_database(tmp_path, database, rows, with_orders("select * from orders", lookback="3000d"))
+    settings = with_orders("select * from orders", lookback="3000d", lookups=["users"])
+    settings["lookups"] = {"users": {"query": "select * from users", "on": "user_id"}}
+    users = rows["orders"][["user_id"]].drop_duplicates()
+    folder = with_database(tmp_path, database, rows | {"users": users}, settings)
     units = result(run(folder).scorecard("trial"), "revenue")
     (tmp_path / "ids.txt").write_text(name)
+    execute(database, f"delete from users where user_id = '{name}'")
     Workspace(folder).forget("eu", tmp_path / "ids.txt")
+    assert not [path for path in folder.rglob("*") if path.is_file() and name.encode() in path.read_bytes()]
     execute(database, "update orders set amount = amount + 1")
     left = result(run(folder).scorecard("trial"), "revenue")
     assert sum(units[arm]["units"] - left[arm]["units"] for arm in ("control", "treatment")) == 1

@@ -137,6 +137,10 @@ class Markers(BucketFiles):
     def _refuse_table_formats(self, names: Iterable[str], seen: set[str]) -> None:
         """They hold no rows, so they may lie in a table's folder."""
 
+    def _keep_copies(self, before: SavedListing) -> None:
+        """Always anew, so that an edit of a copy cannot loosen the region's policy."""
+        super()._keep_copies(SavedListing())
+
 
 def _fixed_folders(parts: list[str]) -> list[str]:
     return parts[: next((place for place, part in enumerate(parts) if has_wildcard(part)), len(parts) - 1)]

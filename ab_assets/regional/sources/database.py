@@ -79,8 +79,8 @@ class Session:
         if isinstance(error, InputError):
             return error
         state, said = getattr(error, "sqlstate", None) or "", str(error)
-        # Class 42 is raised before any row is read: a name that is unknown, bad syntax, or no privilege.
-        if self._cursor and state.startswith("42") and (line := re.search(r"ERROR:\s+(.*)", said)):
+        # Before any row is read, class 42 is a name that is unknown, bad syntax, or no privilege.
+        if state.startswith("42") and (line := re.search(r"Failed to prepare query: ERROR:\s+(.*)", said)):
             return InputError(f"Cannot {action}: {line[1]}. Mend the query, or the user's privileges.")
         if cause := next((cause for signs, cause in _CAUSES.items() if re.search(signs, said)), None):
             return InputError(f"Cannot {action}: {cause}. Check the server, and `{self._key}`.")

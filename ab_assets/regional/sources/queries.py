@@ -12,7 +12,7 @@ from ab_assets.config.tables import FilesConfig, TableConfig
 from ab_assets.errors import InputError
 from ab_assets.fingerprints import fingerprint
 from ab_assets.regional.sources.remote import Entry, RemoteTable, SavedListing, Site
-from ab_assets.regional.sources.source import FetchError, Origin
+from ab_assets.regional.sources.source import Origin
 
 if TYPE_CHECKING:
     from ab_assets.regional.sources.fetch import Fetch
@@ -102,10 +102,7 @@ class QueryRows(RemoteTable):
         """The store keeps no copy, so a day that is to be read again, as for a new column, is fetched again."""
         lacking = [name for name in unread if name not in self._at_hand or not (self.site.copies / name).exists()]
         if lacking and not self.site.keeps_copies:
-            try:
-                self._save(self._fetch(self.saved, _days_among(self.saved.entries[name] for name in lacking)))
-            except InputError as error:
-                raise FetchError(str(error), self.site.key) from None
+            self._save(self._fetch(self.saved, _days_among(self.saved.entries[name] for name in lacking)))
 
     def _fetch(self, before: SavedListing, days: list[date]) -> SavedListing:
         from ab_assets.regional.sources.database import connected

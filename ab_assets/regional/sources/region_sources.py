@@ -160,7 +160,7 @@ class Sources:
         """Removes the copies that were made for reading, and what was saved of tables that are no longer in use."""
         shutil.rmtree(self._scratch, ignore_errors=True)
         in_use = {*self._remote, *["data"] * bool(self._bucket)}
-        for path in self._home.glob("*"):
+        for path in () if self._host.faults else self._home.glob("*"):  # a table may be left out for a typo
             if not {path.name, path.name.removesuffix(".json")} & in_use:
                 shutil.rmtree(path) if path.is_dir() else path.unlink()
 
