@@ -22,6 +22,8 @@ lint: .venv/installed-for-tests
 
 benchmarks: programs .venv-peers/installed
 	$(BIN)/python benchmarks/scorecards/main.py
+	$(BIN)/python benchmarks/scorecards/designs.py
+	$(BIN)/python benchmarks/scorecards/sources.py
 	$(BIN)/python benchmarks/posteriors.py
 
 pins: $(BIN)/uv

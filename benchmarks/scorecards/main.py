@@ -11,7 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
@@ -22,6 +22,7 @@ HERE = Path(__file__).resolve().parent
 OURS = Path(sys.executable).with_name("ab-assets")
 PEERS = [HERE.parents[1] / ".venv-peers/bin/python", HERE / "peers.py"]
 REPEATS = 3
+RELEASE = "d6d9c9e"
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,11 @@ def median(timings: Iterable[Timing]) -> Timing:
     return ordered[len(ordered) // 2]
 
 
+def ratio_of(above: Iterable[Timing], below: Iterable[Timing]) -> str:
+    ratios = [one.seconds / other.seconds for one, other in zip(above, below, strict=True)]
+    return f"{statistics.median(ratios):.2f}x ({min(ratios):.2f}-{max(ratios):.2f})"
+
+
 def repeated(workload: Workload, command: list[str]) -> Timing:
     return median(timed(workload.folder, OURS, *command) for _ in range(REPEATS))
 
@@ -61,14 +67,14 @@ def cold(workload: Workload) -> Timing:
     return timed(workload.lay_out(), OURS, "run")
 
 
-def one_more_day(workload: Workload) -> Timing:
-    timed(workload.lay_out(workload.rows.days - 1), OURS, "run")
-    return add_last_day(workload)
+def one_more_day(workload: Workload, command: Sequence = (OURS, "run")) -> Timing:
+    timed(workload.lay_out(workload.rows.days - 1), *command)
+    return add_last_day(workload, command)
 
 
-def add_last_day(workload: Workload) -> Timing:
+def add_last_day(workload: Workload, command: Sequence = (OURS, "run")) -> Timing:
     workload.deliver(workload.folder, range(workload.rows.days - 1, workload.rows.days))
-    return timed(workload.folder, OURS, "run")
+    return timed(workload.folder, *command)
 
 
 def peer(name: str, workload: Workload, first: date = START) -> Timing:
@@ -113,9 +119,26 @@ def against_peers() -> None:
         turns = [[work(workload), *(peer(name, workload, first) for name in peers)] for _ in range(repeats)]
         ours, *others = zip(*turns, strict=True)
         for name, theirs in zip(peers, others, strict=True):
-            ratios = [other.seconds / own.seconds for own, other in zip(ours, theirs, strict=True)]
-            ratio = f"{statistics.median(ratios):.2f}x ({min(ratios):.2f}-{max(ratios):.2f})"
+            ratio = ratio_of(theirs, ours)
             row(title, median(ours), "tea-tasting" if name == "tea-tasting" else "plain SQL", median(theirs), ratio)
+
+
+def against_release() -> None:
+    """The same commands on the code of the first release, which git supplies."""
+    with tempfile.TemporaryDirectory() as old:
+        tree = subprocess.run(["git", "archive", RELEASE], cwd=HERE.parents[1], capture_output=True, check=True).stdout
+        subprocess.run(["tar", "-x", "-C", old], input=tree, check=True)
+        commands = [[OURS, "run"], ["env", f"PYTHONPATH={old}", OURS, "run"]]
+        timed(Workload(Rows(1000, 14_000, seed=3)).lay_out(), *commands[1])  # compiles its sampler and its bytecode
+
+        def both(workload: Workload, command: list) -> tuple[Timing, Timing]:
+            return timed(workload.lay_out(), *command), one_more_day(workload, command)
+
+        heading("Work", "ab-assets", "0.1.0", "Ratio of times (range)")
+        turns = [[both(Workload(), command) for command in commands] for _ in range(REPEATS)]
+    for place, title in enumerate(("14 daily scorecards", "One more day")):
+        ours, theirs = ([turn[side][place] for turn in turns] for side in (0, 1))
+        row(title, median(ours), median(theirs), ratio_of(ours, theirs))
 
 
 def growth() -> None:
@@ -185,7 +208,9 @@ def interfaces() -> None:
         row(title, *(timed(workload.lay_out(), *command) for command in ways))
 
 
-SECTIONS = {f.__name__: f for f in (against_peers, commands, growth, many_experiments, variations, interfaces)}
+SECTIONS = {
+    f.__name__: f for f in (against_peers, against_release, commands, growth, many_experiments, variations, interfaces)
+}
 
 if __name__ == "__main__":
     cold(Workload(Rows(1000, 14_000, seed=3)))  # compiles the sampler and the bytecode
