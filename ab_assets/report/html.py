@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from markupsafe import Markup, escape
 
 from ab_assets import figures
-from ab_assets.report import advice, listings, overview, panels, plots, posteriors
+from ab_assets.report import advice, listings, marks, overview, panels, plots, posteriors
 from ab_assets.report.links import Links
 from ab_assets.report.text import RIGHT_TO_LEFT_NAME, printable
 from ab_assets.report.view import View
@@ -86,6 +86,8 @@ def _environment() -> Environment:
         panels=panels,
         plots=plots,
         posteriors=posteriors,
+        bar=marks.bar,
+        marks=marks.marks,
         source=_source,
     )
     return environment

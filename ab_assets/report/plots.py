@@ -23,7 +23,7 @@ class Scale:
     last: float
 
     def __call__(self, value: float) -> float:
-        return round((value - self.first) / (self.last - self.first or 1) * 100, 2)
+        return (value - self.first) / (self.last - self.first or 1) * 100
 
 
 @dataclass(frozen=True)
@@ -45,10 +45,6 @@ class Trend:
     last: str
 
 
-def across(lift: float, reach: float) -> float:
-    return round(panels.place(lift, reach) * 100, 2)
-
-
 def density(belief: Belief) -> Density:
     curves = belief.curves
     x = Scale(min(curve.x[0] for curve in curves), max(curve.x[-1] for curve in curves))
@@ -57,7 +53,7 @@ def density(belief: Belief) -> Density:
     step = figures.round_up((x.last - x.first) / 5)
     rates = [step * n for n in range(int(x.first / step), int(x.last / step) + 1) if 5 < x(step * n) < 95]
     labels = [f"{rate * 100:.12g}%" for rate in rates]
-    return Density([_points(line, x, y) for line in outlines], list(zip(map(x, rates), labels, strict=True)))
+    return Density([_points(line, x, y) for line in outlines], [(round(x(rate), 2), label) for rate, label in zip(rates, labels, strict=True)])
 
 
 def trends(view: View) -> list[Trend]:
@@ -86,7 +82,7 @@ def _trend(view: View, result: Result, points: list[Lift]) -> Trend:
         [_points(run, x, y) for run in _runs(lifts)],
         [_points([*high, *reversed(low)], x, y) for low, high in zip(_runs(lows), _runs(highs), strict=True)],
         [(x(day), y(lift), (view.trusted and outcome) or "") for day, lift, outcome in marked],
-        [(y(level * step), figures.tick(level * step)) for level in levels],
+        [(round(y(level * step), 2), figures.tick(level * step)) for level in levels],
         points[0].day,
         points[-1].day,
     )
@@ -104,4 +100,4 @@ def _runs(figures_by_day: list[tuple[int, float | None]]) -> list[list[tuple[int
 
 
 def _points(points: Iterable[tuple[float, float]], x: Scale, y: Scale) -> str:
-    return " ".join(f"{x(right):g},{y(up):g}" for right, up in points)
+    return " ".join([f"{x(right):.1f},{y(up):.1f}" for right, up in points])

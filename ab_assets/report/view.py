@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import date
 from typing import NamedTuple
 
 from ab_assets.config.models import GLOBAL
-from ab_assets.documents import Document
+from ab_assets.documents import DamagedError, Document
 from ab_assets.scorecard.card import Card, Outcome, Result, Verdict
 from ab_assets.scorecard.scorecard import StoredScorecard
 from ab_assets.scorecard.sources import Sources
@@ -82,9 +83,8 @@ def view_of(scorecard: StoredScorecard, *, history: bool = True) -> View:
 
 def history_of(scorecard: StoredScorecard) -> History:
     """The verdicts and lifts of each day. Making a `Card` of every day would cost more than the whole page."""
-    history, store = History(), scorecard.store
-    earlier = (store.read_whole(day).get("scorecard") for day in store.days() if str(day) < scorecard.card["day"])
-    for card in filter(None, (*earlier, scorecard.card)):
+    history = History()
+    for card in _stored_days(scorecard):
         history.verdicts[card["day"]] = card["verdict"]
         for result in card["results"]:
             if result["segment"]:
@@ -93,6 +93,15 @@ def history_of(scorecard: StoredScorecard) -> History:
             lift = Lift(card["day"], result["lift"], result["lift_low"], result["lift_high"], outcome)
             history.lifts.setdefault((result["metric"], result["variant"]), []).append(lift)
     return history
+
+
+def _stored_days(scorecard: StoredScorecard) -> Iterator[Document]:
+    """Up to its own. A day that is damaged, or has just been withdrawn, is a gap in the trend."""
+    for day in scorecard.store.days():
+        with suppress(DamagedError):
+            if str(day) < scorecard.card["day"] and (stored := scorecard.store.read_unfitted(day)):
+                yield stored["scorecard"]
+    yield scorecard.card
 
 
 def in_regions(result: Result) -> Iterator[tuple[str, Result]]:
