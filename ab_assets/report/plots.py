@@ -53,7 +53,10 @@ def density(belief: Belief) -> Density:
     step = figures.round_up((x.last - x.first) / 5)
     rates = [step * n for n in range(int(x.first / step), int(x.last / step) + 1) if 5 < x(step * n) < 95]
     labels = [f"{rate * 100:.12g}%" for rate in rates]
-    return Density([_points(line, x, y) for line in outlines], [(round(x(rate), 2), label) for rate, label in zip(rates, labels, strict=True)])
+    return Density(
+        [_points(line, x, y) for line in outlines],
+        [(round(x(rate), 2), label) for rate, label in zip(rates, labels, strict=True)],
+    )
 
 
 def trends(view: View) -> list[Trend]:
