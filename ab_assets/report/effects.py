@@ -130,4 +130,14 @@ class Effect:
         if self._adjusted:
             adjusted = f"adjusted from {' → '.join(self._values(adjusted=False))}"
             parts.append(f"{adjusted}, with {removed:.0%} less variance" if removed and removed > 0 else adjusted)
+        if self._interpolated:
+            parts.append("the lift is between interpolated percentiles")
         return parts
+
+    @property
+    def _interpolated(self) -> bool:
+        """Whether it is a percentile, and its lift is visibly not the ratio of its two values."""
+        result, control, treatment = self.result, self.result.control.value, self.result.treatment.value
+        if result.control.low is None or result.diff is None or not result.se or control is None or treatment is None:
+            return False
+        return abs(treatment - control - result.diff) > result.se / 4

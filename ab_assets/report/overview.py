@@ -140,7 +140,7 @@ def _figure(check: Document) -> str:
     if tests := [p for key in ("p", "p_assigned") if (p := check.get(key)) is not None]:
         return figures.p_clause(min(tests))
     if rates := check.get("match_rates", {}) | check.get("lookup_rates", {}):
-        return ", ".join(f"{table} {rate:.0%}" for table, rate in rates.items() if rate is not None)
+        return ", ".join(f"{rate:.0%} of {table}" for table, rate in rates.items() if rate is not None)
     return f"{check['count']:,} found" if check.get("count") else ""
 
 

@@ -103,22 +103,10 @@ def comparison(view: View) -> str:
 def metrics_guide(view: View) -> str:
     card = view.card
     looks = "" if card.rule == "single" else "for daily looks and "
-    guide = (
+    return (
         f"Intervals (95%) and p are for a single look. Better and worse need a smaller p, which allows {looks}"
         f"for the number of metrics and arms (alpha is {figures.setting(card.alpha)})."
     )
-    if any(_is_interpolated(result) for result in card.whole):
-        guide += " With a percentile or an adjustment, a lift may differ a little from the ratio of the two values."
-    return guide
-
-
-def _is_interpolated(result: Result) -> bool:
-    control, treatment = (
-        arm.value if arm.adjusted is None else arm.adjusted for arm in (result.control, result.treatment)
-    )
-    if not result.se or result.diff is None or control is None or treatment is None:
-        return False
-    return abs(treatment - control - result.diff) > result.se / 100
 
 
 def region_panels(view: View) -> list[Panel]:

@@ -201,3 +201,19 @@ def test_the_banner_and_the_table_write_a_figure_alike(tmp_path, output):
     banner, _, table = shown(run(write_config(tmp_path, config)), "trial", output).partition("significantly better")
     assert "size (+0.03%) and bought (+2.00 pp)" in banner
     assert re.search(r"\+0\.03% .* \+2\.00 pp", table)
+
+
+def test_a_percentile_of_whole_numbers_says_why_its_lift_is_not_the_ratio_of_its_values(tmp_path):
+    treated = np.arange(4000) % 2
+    visits = np.where(np.arange(4000) < np.where(treated, 1960, 2040), 14, 15)
+    write_table(tmp_path / "units.csv", pd.DataFrame({"id": range(4000), "variant": treated, "visits": visits}))
+    config = {
+        "unit": "id",
+        "regions": {"eu": {"data": "."}},
+        "assignments": {"files": "units.csv", "variant": "variant"},
+        "metrics": {"visits": {"kind": "percentile", "at": 50, "sum": "visits"}},
+        "experiments": {"trial": {"start": day(1), "variants": {"0": 1, "1": 1}}},
+    }
+    workspace = run(write_config(tmp_path, config))
+    assert result(workspace.scorecard("trial"), "visits")["lift"] < 0.5 / 14
+    assert re.search("visits 14 15 .*lift is between interpolated", shown(workspace, "trial", "html"))
