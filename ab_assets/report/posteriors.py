@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ab_assets import figures
 from ab_assets.documents import Document
-from ab_assets.report.panels import is_leading, title_of, whole_results
+from ab_assets.report.panels import title_of, whole_results
 from ab_assets.report.view import View
 from ab_assets.scorecard.card import Result
 
@@ -25,11 +25,11 @@ class Belief:
     """A posterior that is unsound, or that the prior would decide, has a note and no figures."""
 
     title: str
-    leading: bool
     remark: str = ""  # the chance of being better
     summary: str = ""
     note: str = ""
     curves: tuple[Curve, ...] = ()  # the control's, then the treatment's
+    leading = True  # they are few and small, so those of metrics without a role are in view too
 
 
 def beliefs(view: View) -> list[Belief]:
@@ -39,17 +39,16 @@ def beliefs(view: View) -> list[Belief]:
 
 
 def _belief(view: View, result: Result, posterior: Document) -> Belief:
-    title, leading = title_of(view, result), is_leading(view, result)
+    title = title_of(view, result)
     if not posterior["sound"]:
-        return Belief(title, leading, note=f"Not sound, so not shown: {posterior['note']}.")
+        return Belief(title, note=f"Not sound, so not shown: {posterior['note']}.")
     if posterior["prob_better"] is None:
-        return Belief(title, leading, note=f"Not shown: {posterior['note']}.")
+        return Belief(title, note=f"Not shown: {posterior['note']}.")
     arms = {view.control: posterior["control"], result.variant: posterior["treatment"]}
     before, after = figures.values([arm["rate"]["mean"] for arm in arms.values()], share=True)
     low, middle, high = (figures.lift(posterior["lift"][key]) for key in ("low", "median", "high"))
     return Belief(
         title,
-        leading,
         f"{figures.chance(posterior['prob_better'])} chance that {result.variant} is better",
         f"{_rate(result, posterior)} {before} → {after}, lift {middle} ({low} to {high}).",
         f"Note: {posterior['note']}." if posterior["note"] else "",
