@@ -3,6 +3,7 @@
 Green needs only an event. Red needs a failed run over those days. Nothing but wiping the asset takes a colour away.
 """
 
+import sys
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
@@ -72,9 +73,15 @@ class View:
             self._events[path] = dict(found)
         return self._events[path]
 
-    def forget(self, path: AssetPath) -> None:
-        """Call it once the asset has had new events."""
-        self._events.pop(path, None)
+    def report_on(self, path: AssetPath, marks: Marks) -> list[date | None]:
+        """The days of a daily asset that need an event, which the caller is to log. Wipes the asset if it must."""
+        shown = self.shown(path)
+        if shown.has_stray_colours(marks):
+            self.instance.wipe_assets([asset_key(path)])
+            shown, self._events[path] = Shown(), {}
+        days = sorted(shown.unreported(marks), key=str)
+        self._events[path] |= dict.fromkeys(map(str, days), sys.maxsize)  # newer than its children's
+        return days
 
     def shown(self, path: AssetPath) -> Shown:
         key, storage = asset_key(path), self.instance.event_log_storage

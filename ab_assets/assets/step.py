@@ -77,14 +77,15 @@ class _Run:
         self.failures: list[str] = []
 
     def report(self, sides: Sides, picture: Picture) -> Iterator[Event]:
-        view = View(self._context.instance, sides.host)
+        view, events = View(self._context.instance, sides.host), list[Event]()
         for path in self.assets:
             if path in sides.errors:
                 self.failures.append(sides.errors[path])
             elif path not in picture.marks:
                 self.failures += sides.regions[path[0]].notices() or [f"{path[0]} cannot be opened."]
             else:
-                yield from self._events(sides, view, path, view.within_partitions(picture.marks[path]))
+                events += self._events(sides, view, path, view.within_partitions(picture.marks[path]))
+        yield from events  # with no read between them, they are stored together
         for key in self._checks:
             faults = picture.checks[tuple(key.asset_key.path), key.name]
             yield dg.AssetCheckResult(
@@ -107,7 +108,6 @@ class _Run:
                 metadata=describe(day) if describe and day else location(sides, path),
                 tags={VERSION_TAG: marks[day].version or ""},
             )
-        view.forget(path)
         if FAULT_TAG in self._context.run.tags and path[1] == "scorecard":
             # A red day still shows its last materialisation, and with it the verdicts that were withdrawn.
             describe = describer(sides, path)
@@ -122,12 +122,7 @@ class _Run:
         if self.days:
             self.failures += [marks[day].reason for day in self.days if day in marks and marks[day].state != "made"]
             return [day for day in self.days if day in marks and marks[day].state == "made"]
-        shown = view.shown(path)
-        if shown.has_stray_colours(marks):
-            view.instance.wipe_assets([asset_key(path)])
-            view.forget(path)
-            shown = view.shown(path)
-        return sorted(shown.unreported(marks), key=str)
+        return view.report_on(path, marks)
 
     def _feeds_others(self, key: dg.AssetKey) -> bool:
         """Whether a team's own asset in this run waits for an output. Events alone can give each day its version."""
