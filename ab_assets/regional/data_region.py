@@ -10,7 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ab_assets.config import limits
-from ab_assets.config.calendar import now
+from ab_assets.config.calendar import ONE_DAY, now
 from ab_assets.config.models import ASSIGNMENTS
 from ab_assets.documents import Document
 from ab_assets.errors import InputError
@@ -181,10 +181,11 @@ class DataRegion(Region):
             state.through = arrival.through
             if not state.problems:
                 state.waiting = " ".join(table.explain(self.name, day) for table, day in arrival.lacking) or None
+        next_day = state.through + ONE_DAY if state.through else date.max
         for table in inputs.tables.values():
             for name, file in table.record.files.items():
-                if file.changing_from is not None and file.changing_from <= str(state.through or date.max):
-                    state.paused = True
+                if file.changing_from is not None and file.changing_from <= str(next_day):
+                    state.paused |= file.changing_from < str(next_day)
                     state.waiting = f"{self.name}: {name} is still being written. It is read once it stops changing."
 
     def _modified(self, day: date) -> int | None:

@@ -26,6 +26,8 @@ BUCKET = {"data": "s3://lake/eu", "store": "store"}
 )
 def test_a_mistake_is_named_with_its_mend(tmp_path, regions, orders, message):
     settings = places.config() | {"regions": regions}
-    settings["sources"]["orders"] = {key: text for key, text in (settings["sources"]["orders"] | orders).items() if text}
+    settings["sources"]["orders"] = {
+        key: text for key, text in (settings["sources"]["orders"] | orders).items() if text
+    }
     with pytest.raises(InputError, match=message):
         Workspace(write_config(tmp_path, settings)).host()

@@ -14,6 +14,7 @@ from ab_assets.regional.sources.source import FetchError, Origin, SourceFile
 if TYPE_CHECKING:
     from ab_assets.regional.reader.job import Read, ReadJob
 
+FLEETING = {"compression": "none", "use_dictionary": False, "write_statistics": False}  # for Parquet that is read once
 _AT_ONCE = 8  # a small object costs a round trip, and little else
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from datetime import date, timedelta
+from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +23,7 @@ from ab_assets.regional.reader.connection import Connection, path_literal
 from ab_assets.regional.reader.open_files import is_wanted
 from ab_assets.regional.reader.sql import identifier, literal
 from ab_assets.regional.reader.times import EPOCHS
+from ab_assets.regional.sources.copies import FLEETING
 from ab_assets.regional.sources.database import Session
 from ab_assets.regional.sources.queries import ALL, UNDATED
 from ab_assets.regional.sources.remote import Entry
@@ -105,7 +106,7 @@ class Fetch:
     def _on(self, days: Iterable[date]) -> list[str]:
         """Conditions that an index on the time can serve."""
         assert self.clock
-        edges = (map(self.clock.literal, (first, last + timedelta(1))) for first, last in unbroken_runs(days))
+        edges = (map(self.clock.literal, (first, last + ONE_DAY)) for first, last in unbroken_runs(days))
         return [f"({self._time} >= {start} and {self._time} < {stop})" for start, stop in edges]
 
     def count(self, day: date) -> int:
@@ -151,7 +152,7 @@ class Fetch:
                 for piece, batch in batches:
                     if piece not in writers:
                         scratch = files.enter_context(replacing(self._path(piece)))
-                        writer = parquet.ParquetWriter(scratch, batch.schema, compression="none", use_dictionary=False)
+                        writer = parquet.ParquetWriter(scratch, batch.schema, **FLEETING)
                         writers[piece] = files.enter_context(writer)
                     writers[piece].write_batch(batch)
             with duckdb.connect() as connection:

@@ -11,6 +11,7 @@ from deltalake import Schema
 from pyarrow import parquet
 
 from ab_assets.errors import InputError
+from ab_assets.regional.sources.copies import FLEETING
 
 _BATCH_ROWS = 2**17
 
@@ -22,7 +23,7 @@ def write_live_rows(stored: Path, location: str, deleted: bytes, schema: str, pa
         with parquet.ParquetFile(stored, coerce_int96_timestamp_unit="us") as file:
             physical, logical = (_arrow_schema(schema, physically) for physically in (True, False))
             is_live = np.unpackbits(np.frombuffer(deleted + b"\0", np.uint8), count=file.metadata.num_rows) == 0
-            with parquet.ParquetWriter(path, logical, compression="none", use_dictionary=False) as writer:
+            with parquet.ParquetWriter(path, logical, **FLEETING) as writer:
                 for batch in _live_batches(file, is_live):
                     columns = [_column(batch, old).view(new.type) for old, new in zip(physical, logical, strict=True)]
                     writer.write_batch(pyarrow.RecordBatch.from_arrays(columns, schema=logical))
