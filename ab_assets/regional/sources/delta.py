@@ -66,7 +66,7 @@ class DeltaFiles(RemoteTable):
         with self._opened() as table:
             mode = self._mapping_mode(table)
             schema, partitions = orjson.loads(table.schema().to_json()), table.metadata().partition_columns
-            adds = pyarrow.table(table.get_add_actions())
+            adds = pyarrow.RecordBatchReader.from_stream(table.get_add_actions()).read_all()  # `table` imports pandas
         fields = [field for field in schema["fields"] if field["name"] not in partitions]
         stored, is_mapped = orjson.dumps(schema | {"fields": fields}).decode(), mode == "name"
         used = {"path", "size_bytes", "modification_time", "partition", "deletion_vector"}
