@@ -61,6 +61,8 @@ class View:
         self.instance, self._partitions = instance, daily_partitions(host)
         self._first, self._last = partition_days(host)
         self._graph, self._events = graph_of(host), dict[AssetPath, dict[str, int]]()
+        records = instance.get_asset_records(list(map(asset_key, self._graph)))
+        self._cached = {record.asset_entry.asset_key: record.asset_entry.cached_status for record in records}
         self.settled = True  # until it meets a day that some run is working on
 
     def within_partitions(self, marks: Marks) -> Marks:
@@ -92,15 +94,29 @@ class View:
         tags = storage.get_latest_tags_by_partition(key, _MATERIALISED, [VERSION_TAG]) if green else {}
         shown = Shown({day: tags.get(str(day), {}).get(VERSION_TAG, "") for day in self._days(green)})
         shown.unsynced = self._days(day for day in green if any(each.get(day, 0) > green[day] for each in parents))
-        # The UI's cache of colours is slow to fill, and only a day that a run planned and did not make needs it.
-        if storage.get_latest_asset_partition_materialization_attempts_without_materializations(key) and (
+        if self._may_have_other_colours(key, len(shown.versions)) and (
             cached := get_and_update_asset_status_cache_value(self.instance, key, self._partitions)
         ):
+            made = cached.deserialize_materialized_partition_subsets(self._partitions)
             failed = cached.deserialize_failed_partition_subsets(self._partitions)
             running = cached.deserialize_in_progress_partition_subsets(self._partitions)
+            shown.versions = dict.fromkeys(self._days(made.get_partition_keys()), "") | shown.versions
             shown.red, shown.running = self._days(failed.get_partition_keys()), self._days(running.get_partition_keys())
             self.settled &= not shown.running
         return shown
+
+    def _may_have_other_colours(self, key: dg.AssetKey, green: int) -> bool:
+        """Whether to consult the UI's cache of colours, which is slow to fill.
+
+        It can outlive the events that it came from: the webserver may write it back just after a wipe.
+        """
+        cached, partitions = self._cached.get(key), self._partitions
+        if cached and cached.partitions_def_id == partitions.get_serializable_unique_identifier():
+            made = cached.deserialize_materialized_partition_subsets(partitions)
+            if len(made) > green or len(cached.deserialize_failed_partition_subsets(partitions)):
+                return True
+        storage = self.instance.event_log_storage
+        return bool(storage.get_latest_asset_partition_materialization_attempts_without_materializations(key))
 
     def _days(self, partitions: Iterable[str]) -> set[date | None]:
         return {date.fromisoformat(day) for day in partitions if str(self._first) <= day <= str(self._last)}

@@ -95,9 +95,8 @@ class _Tick:
         graph = graph_of(self._loaded)
         watched = {*self._assets, *(parent for path in self._assets for parent in graph[path])}
         records = self._instance.get_asset_records(list(map(asset_key, watched)))
-        shown = sorted(
-            (r.asset_entry.last_run_id or "", r.asset_entry.last_materialization_storage_id or 0) for r in records
-        )
+        entries = [record.asset_entry for record in records]
+        shown = sorted(str((e.last_run_id, e.last_materialization_storage_id, e.cached_status)) for e in entries)
         state = fingerprint([picture.version(path) for path in self._assets], shown)
         if state == self._before.agreed:
             self.cursor.agreed = state

@@ -146,6 +146,27 @@ def test_a_restatement_gives_new_data_versions_to_its_days_alone(tmp_path):
     assert versions() > newest
 
 
+def test_a_colour_that_the_uis_cache_kept_through_a_wipe_is_taken_away(tmp_path):
+    settings = teams.config(["eu"])
+    settings["experiments"]["later"] = settings["experiments"]["trial"] | {"start": "2099-01-01", "end": "2099-01-02"}
+    workspace, key = Workspace(teams.company(tmp_path, settings)), dg.AssetKey(["eu", "statistics"])
+    workspace.run()
+    partitions = build_definitions(tmp_path).resolve_assets_def(key).specs_by_key[key].partitions_def
+
+    def colours(dagster):
+        found = dagster.get_status_by_partition(key, ["2026-03-04", "2026-03-05"], partitions)
+        return [status and status.name for status in found.values()]
+
+    with instance(tmp_path) as dagster:
+        colours(dagster)
+        cached = dagster.get_asset_records([key])[0].asset_entry.cached_status
+        red = partitions.subset_with_partition_keys(["2026-03-05"]).serialize()
+        dagster.update_asset_cached_status_data(key, cached._replace(serialized_failed_partition_subset=red))
+        assert colours(dagster) == ["MATERIALIZED", "FAILED"]
+        workspace.backfill("2026-03-04", "2026-03-04")
+        assert colours(dagster) == ["MATERIALIZED", None]
+
+
 def test_a_teams_own_asset_runs_after_ours(tmp_path):
     seen = []
 
