@@ -24,6 +24,7 @@ benchmarks: programs .venv-peers/installed
 	$(BIN)/python benchmarks/scorecards/main.py
 	$(BIN)/python benchmarks/scorecards/designs.py
 	$(BIN)/python benchmarks/scorecards/sources.py
+	$(BIN)/python benchmarks/scorecards/outputs.py
 	$(BIN)/python benchmarks/posteriors.py
 
 pins: $(BIN)/uv

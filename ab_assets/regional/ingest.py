@@ -6,7 +6,6 @@ import uuid
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
-from copy import deepcopy
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
@@ -90,14 +89,11 @@ class Ingest:
         return self.store.facts.folder and self.store.folder / "scratch"
 
     def _record(self, listing: Listing) -> TableRecord:
-        tables, patterns = self.catalog.tables, list(listing.plan.table.places)
-        if listing.plan.name not in tables:
-            # Files that are gone are known only to the tables that read them, as before a source was renamed.
-            others = [table.days for table in tables.values() if set(table.patterns) & set(patterns)]
-            days = max(others, key=lambda days: sum(day.kept for day in days.values()), default={})
-            tables[listing.plan.name] = TableRecord(days=deepcopy(days))
-        tables[listing.plan.name].patterns = patterns
-        return tables[listing.plan.name]
+        name, places = listing.plan.name, list(listing.plan.table.places)
+        if name not in self.catalog.tables or self.catalog.tables[name].unused_since:
+            self.catalog.take_up(name, places, listing.files)
+        self.catalog.tables[name].patterns = places
+        return self.catalog.tables[name]
 
     def _read(self, files: list[_Unread], read: dict[tuple[str, str], str]) -> None:
         """Reads one file of each content that is not yet `read`, and gives the others its part."""

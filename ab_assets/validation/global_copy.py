@@ -12,6 +12,7 @@ from pathlib import Path
 from ab_assets.config.layout import Layout
 from ab_assets.config.models import ASSIGNMENTS
 from ab_assets.config.regions import RegionConfig
+from ab_assets.config.tables import FilesConfig
 from ab_assets.config.values import fold
 from ab_assets.errors import InputError
 from ab_assets.host import Host
@@ -41,6 +42,11 @@ def open_copy(host: Host, experiment: str, folder: Path, column: str) -> Iterato
     with scratch as store:
         place = {"data": str(folder.absolute()), "store": str(Path(store).absolute())}
         yield GlobalCopy(host, experiment, RegionConfig.model_validate(place), column)
+
+
+def _as_files(name: str, table: FilesConfig) -> FilesConfig:
+    """The copy has no database, so a query's rows are the files in a folder with the table's name."""
+    return table.model_copy(update={"query": None, "files": (f"{name}/**",)}) if table.query else table
 
 
 @dataclass(frozen=True)
@@ -83,12 +89,18 @@ class GlobalCopy:
         config = self.host.config
         assert config.assignments
         where = " and ".join(f"({text}\n)" for text in (config.assignments.where, condition) if text)
-        assignments = config.assignments.model_copy(
+        assignments = _as_files(ASSIGNMENTS, config.assignments).model_copy(
             update={"where": where, "text": (*config.assignments.text, self.column)}
         )
         spec = config.experiments[self.experiment].model_copy(update={"regions": None, "segments": ()})
         config = config.model_copy(
-            update={"regions": {_COPY: self.place}, "assignments": assignments, "experiments": {self.experiment: spec}}
+            update={
+                "regions": {_COPY: self.place},
+                "assignments": assignments,
+                "sources": {name: _as_files(name, table) for name, table in config.sources.items()},
+                "lookups": {name: _as_files(name, lookup) for name, lookup in config.lookups.items()},
+                "experiments": {self.experiment: spec},
+            }
         )
         layout = Layout(self.host.layout.root, config)
         experiments = {

@@ -63,6 +63,10 @@ class Model:
             once = [group[0] for group in groups.values()]
             return [once], once, sum(len(set(map(self.in_use, group))) > 1 for group in groups.values())
         passing = [Counter(filter(self.passes, rows)) for rows in found]
+        failing = reduce(
+            or_, (Counter(o._replace(amount=0) for o in rows if not self.passes(o)) for rows in found), Counter()
+        )
+        everything = [*filter(self.passes, everything), *failing.elements()]
         return found, everything, sum(rows.total() for rows in passing) - reduce(or_, passing, Counter()).total()
 
     def too_many_repeats(self, rows, repeats, accepted):

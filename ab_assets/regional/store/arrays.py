@@ -1,6 +1,5 @@
 """Arrow IPC streams with a checksum after their end. They are mapped, not read: a shard touches only its slice."""
 
-import mmap
 from functools import lru_cache
 from pathlib import Path
 from typing import IO, Any
@@ -59,7 +58,7 @@ def read_batch(path: Path) -> Any:
 
     if not intact_checksum(path):
         raise DamagedError(f"{path} is damaged or gone.")
-    return pyarrow.ipc.open_stream(pyarrow.py_buffer(_mapped(path))).read_next_batch()
+    return pyarrow.ipc.open_stream(_mapped(path)).read_next_batch()
 
 
 def intact_checksum(path: Path) -> str | None:
@@ -75,12 +74,15 @@ def intact_checksum(path: Path) -> str | None:
 def _checked(path: Path, *_stamp: int) -> str | None:
     content = memoryview(_mapped(path))
     checksum = quick_checksum(content[:-_CHECKSUM_SIZE])
-    return checksum if checksum.encode() == content[-_CHECKSUM_SIZE:] else None
+    return checksum if checksum.encode() == bytes(content[-_CHECKSUM_SIZE:]) else None
 
 
-def _mapped(path: Path) -> mmap.mmap:
-    with path.open("rb") as file:
-        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+def _mapped(path: Path) -> Any:
+    """The file as an Arrow buffer. Python's own maps would each keep a file open, and a day may have thousands."""
+    import pyarrow
+
+    with pyarrow.memory_map(str(path)) as file:
+        return file.read_buffer()
 
 
 def to_arrow(values: NDArray[Any]) -> Any:

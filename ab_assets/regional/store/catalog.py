@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
+from copy import deepcopy
 from dataclasses import dataclass, field
 from datetime import date
 from functools import cache
@@ -127,12 +128,13 @@ class TableRecord:
     files: dict[str, FileRecord] = field(default_factory=dict)  # by name inside the source
     days: dict[str, Day] = field(default_factory=dict)
     judged: str = ""  # like a day's, for all days at once
+    unused_since: int | None = None  # when no experiment read it any more
     lookups: dict[str, str] = field(default_factory=dict)  # the SQL of each, by the name that its parts' views use
 
 
 @dataclass
 class Catalog:
-    generation: int = 0  # grows with every save
+    generation: int = 0  # grows whenever its days or forgotten units change
     forgotten: int = 0  # how many units
     tables: dict[str, TableRecord] = field(default_factory=dict)
     parts: dict[str, Part] = field(default_factory=dict)
@@ -163,6 +165,14 @@ class Catalog:
         """The parts of a table's files, by file name. Of files with the same content, only the first."""
         named = {file.part: name for name, file in sorted(table.files.items(), reverse=True) if file.part}
         return {name: self.parts[part] for part, name in reversed(named.items())}
+
+    def take_up(self, name: str, patterns: Collection[str], files: Collection[str]) -> None:
+        """Starts or resumes a table, with the days of the one that last read its files, as before it was renamed."""
+        own = self.tables.setdefault(name, TableRecord(unused_since=0))
+        others = [t for t in self.tables.values() if t is own or t.files.keys() & files or {*t.patterns} & {*patterns}]
+        last = max(others, key=lambda t: (t.unused_since is None, t.unused_since, sum(d.kept for d in t.days.values())))
+        own.days = deepcopy(last.days) | {key: day for key, day in own.days.items() if day.archived}
+        own.unused_since = None
 
     def prune(self) -> None:
         """Drops the chunks and parts that no file and no day refers to."""

@@ -35,5 +35,6 @@ def expire(catalog: Catalog, spans: Spans, now: int) -> None:
         # Its count stays, so that an experiment that covers it later is stopped, and not short of rows.
         day.chunks, day.incomplete, day.unneeded_since, day.judged, table.judged = [], True, None, "", ""
     for name, table in catalog.tables.items():
-        if name not in spans and not any(day.chunks for day in table.days.values()):
-            table.files = {}
+        if name not in spans:
+            table.unused_since, table.judged = table.unused_since or now, ""
+            table.files = table.files if any(day.chunks for day in table.days.values()) else {}

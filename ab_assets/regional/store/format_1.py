@@ -31,7 +31,7 @@ class _OldBlock(NamedTuple):
 def migrated(store: Path, facts: Facts) -> tuple[Catalog, dict[KeyTable, Keys]]:
     """The catalog and the lists of keys. Days with aged-out rows are archived, and every file is yet to be read."""
     forgotten = np.array(documents.read(store / "forgotten.json").get("keys", []), np.uint64)
-    catalog, units = Catalog(generation=1, forgotten=len(forgotten)), forgotten
+    catalog, units = Catalog(generation=1, forgotten=len(forgotten)), [forgotten]
     for name, entries in documents.read(store / SNAPSHOT)["entries"].items():
         table = catalog.tables[name] = TableRecord()
         for file, entry in entries.items():
@@ -42,7 +42,9 @@ def migrated(store: Path, facts: Facts) -> tuple[Catalog, dict[KeyTable, Keys]]:
             catalog.parts[part] = Part(file.partition("\0")[0], part, entry["meaning"], "", **described)
             try:
                 for rows in _rows(store / "facts" / entry["facts"], blocks):
-                    units = np.union1d(units, rows.keys[run_starts(rows.keys)]) if facts.folder else units
+                    units.append(rows.keys[run_starts(rows.keys)])
+                    if sum(map(len, units[1:])) > len(units[0]):  # not for each file, which would take quadratic time
+                        units = [_distinct(units)]
                     for chunk in facts.add(rows.without(forgotten), part):
                         day = table.days.setdefault(chunk.day, Day())
                         day.chunks, day.rows = day.chunks + catalog.add([chunk]), day.rows + chunk.rows
@@ -55,7 +57,12 @@ def migrated(store: Path, facts: Facts) -> tuple[Catalog, dict[KeyTable, Keys]]:
                 table.days[key].modified = max(table.days[key].modified, entry["modified"])
         for day in table.days.values():
             day.peak, day.version = day.rows, version_of(catalog.chunks_of(day))
-    return catalog, {"forgotten": forgotten, "format_1_units": units[units != NO_KEY]}
+    return catalog, {"forgotten": forgotten, "format_1_units": _distinct(units)}
+
+
+def _distinct(units: list[Keys]) -> Keys:
+    keys = np.sort(np.concatenate(units))
+    return keys[run_starts(keys) & (keys != NO_KEY)]
 
 
 def _rows(folder: Path, blocks: list[_OldBlock]) -> list[Rows]:

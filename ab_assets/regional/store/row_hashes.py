@@ -1,6 +1,6 @@
 """Comparing the rows of chunks, through 64-bit hashes of who they are about and what they say."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -14,6 +14,7 @@ from ab_assets.regional.store.catalog import Chunk
 from ab_assets.regional.store.facts import Facts, Rows, Values, text_bytes
 
 Mask = NDArray[np.bool_]
+_ROWS_AT_ONCE = 2**20  # sorting takes some 70 bytes for each
 
 
 @dataclass(frozen=True)
@@ -24,8 +25,8 @@ class DayRows:
     chunks: Sequence[Chunk]
     has_unit: bool  # without a `unit`, keys only number the rows of a file
 
-    def _each(self) -> list[tuple[Chunk, Rows]]:
-        return [(chunk, self.facts.rows(chunk)) for chunk in self.chunks]
+    def _each(self) -> Iterator[tuple[Chunk, Rows]]:
+        return ((chunk, self.facts.rows(chunk)) for chunk in self.chunks)
 
     def _of_chunks(self, values: Sequence[object]) -> NDArray[np.generic]:
         return np.repeat(np.array(values), np.array([chunk.rows for chunk in self.chunks], np.intp))
@@ -35,10 +36,11 @@ class DayRows:
         return self._of_chunks([chunk.passes for chunk in self.chunks]).astype(bool)
 
     @cached_property
-    def parts(self) -> Places:
+    def parts(self) -> NDArray[np.int32]:
         """For each row, the place of the first chunk from its file."""
-        names = [chunk.part for chunk in self.chunks]
-        return self._of_chunks(list(map(names.index, names))).astype(np.intp)
+        firsts: dict[str, np.int32] = {}
+        places = [firsts.setdefault(chunk.part, np.int32(place)) for place, chunk in enumerate(self.chunks)]
+        return self._of_chunks(places).astype(np.int32, copy=False)
 
     @cached_property
     def times(self) -> Keys:
@@ -46,10 +48,18 @@ class DayRows:
 
     @cached_property
     def events(self) -> Keys:
-        """Hashes of unit and time."""
-        if not self.has_unit:
-            return scrambled(self.times)
-        return scrambled(scrambled(_joined([rows.keys for _, rows in self._each()])) ^ self.times)
+        """Hashes of unit, time and experiment."""
+        return _joined([self._events(rows) for _, rows in self._each()])
+
+    def _events(self, rows: Rows) -> Keys:
+        about = _hashed(rows.keys if self.has_unit else None, rows) ^ _hashed(rows.experiments, rows)
+        return scrambled(scrambled(about) ^ _hashed(rows.times, rows))
+
+    def keys(self, name: str) -> Keys:
+        """Hashes of a table's key and the experiment, or NO_KEY where a row has none."""
+        keys = self.column(name)
+        experiments = _joined([_hashed(rows.experiments, rows) for _, rows in self._each()])
+        return np.where(keys == NO_KEY, NO_KEY, scrambled(keys ^ experiments))
 
     def column(self, name: str) -> Keys:
         """A column of keys, with NO_KEY where a chunk lacks it."""
@@ -67,12 +77,15 @@ class DayRows:
 
     def identities(self, key: str | None) -> Keys:
         """What rows are matched on: the key, or else unit and time."""
-        keys = self.column(key) if key else None
-        return self.events if keys is None else np.where(keys == NO_KEY, self.events, scrambled(keys))
+        keys = self.keys(key) if key else None
+        return self.events if keys is None else np.where(keys == NO_KEY, self.events, keys)
 
     def copies(self, hashes: Keys) -> Mask:
         """The rows that an earlier file has too. Rows that repeat inside one file are not copies."""
-        return repeated(numbered(hashes, within=self.parts))
+        mask = np.zeros(len(hashes), bool)
+        for (places,) in _slices(hashes):
+            mask[places] = _repeated(_numbered(hashes[places], within=self.parts[places]))
+        return mask
 
     def keep(self, kept: Mask) -> list[Chunk]:
         masks = np.split(kept, np.cumsum([chunk.rows for chunk in self.chunks], dtype=np.intp))
@@ -96,7 +109,14 @@ def _hashed(values: Values | None, rows: Rows) -> Keys:
     return np.frombuffer(numbers, np.uint64)
 
 
-def repeated(hashes: Keys) -> Mask:
+def _slices(*hashes: Keys) -> Iterator[list[Places]]:
+    """The places in each array, a range of hashes at a time, so that a large day needs little memory to sort."""
+    count = max(map(len, hashes)) // _ROWS_AT_ONCE + 1
+    ranges = [(each % np.uint64(count)).astype(np.min_scalar_type(count)) for each in hashes]
+    return ([np.flatnonzero(each == number) for each in ranges] for number in range(count))
+
+
+def _repeated(hashes: Keys) -> Mask:
     """True for each hash that stands earlier in the array too."""
     order, ordered = stable_order(hashes)
     mask = np.empty(len(hashes), bool)
@@ -104,7 +124,7 @@ def repeated(hashes: Keys) -> Mask:
     return mask
 
 
-def numbered(hashes: Keys, within: Places | None = None) -> Keys:
+def _numbered(hashes: Keys, within: NDArray[np.int32] | None = None) -> Keys:
     """The hashes made different, by adding to each how often it came before, in all or within its group."""
     order, ordered = stable_order(hashes if within is None else scrambled(hashes + within.astype(np.uint64)))
     places = np.arange(len(hashes), dtype=np.uint64)
@@ -115,5 +135,9 @@ def numbered(hashes: Keys, within: Places | None = None) -> Keys:
 
 def matched(left: Keys, right: Keys) -> tuple[Places, Places]:
     """The places of equal hashes on each side. Each row matches at most one other."""
-    _, in_left, in_right = np.intersect1d(numbered(left), numbered(right), assume_unique=True, return_indices=True)
-    return in_left, in_right
+    found: list[tuple[Places, Places]] = []
+    for of_left, of_right in _slices(left, right):
+        sides = _numbered(left[of_left]), _numbered(right[of_right])
+        _, in_left, in_right = np.intersect1d(*sides, assume_unique=True, return_indices=True)
+        found.append((of_left[in_left], of_right[in_right]))
+    return np.concatenate([pair[0] for pair in found]), np.concatenate([pair[1] for pair in found])

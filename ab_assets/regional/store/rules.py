@@ -11,6 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from ab_assets.config.calendar import microseconds
+from ab_assets.errors import InputError
 from ab_assets.fingerprints import fingerprint
 from ab_assets.regional.key_arrays import Places, run_starts
 from ab_assets.regional.keys import NO_KEY, scrambled
@@ -64,11 +65,11 @@ class Rules:
     def judge(self, name: str, day: Day, found: Sequence[Chunk]) -> Day:
         """The day as it stands after its files, or the table's settings, have changed."""
         day = self._restored(day, found)
-        if self._is_read_anew(day):
-            day = replace(day, rows=0, peak=0, archived=False, lost_at=None)
         offer = self._offer(day, found)
         if offer.hold:
             return replace(day, hold=offer.hold)
+        if self._is_read_anew(day) and (self._has_its_files(day) or self._has_its_rows(day, found)):
+            return self._take(replace(day, peak=0, archived=False), offer)
         if name == UNDATED:
             return self._take(day, offer)
         if self._is_incomplete(day):
@@ -82,7 +83,7 @@ class Rules:
     def foresee(self, name: str, day: Day, found: Sequence[Chunk]) -> Day:
         """Like `judge` from counts alone, for chunks that were only described. It cannot see repeated rows."""
         offer = Offer(found, sum(chunk.rows for chunk in found))
-        if name != UNDATED and not self._is_read_anew(day):
+        if name != UNDATED and not (self._is_read_anew(day) and self._has_its_files(day)):
             if offer.rows < day.rows and (day.archived or self._is_past_retention(name, day)):
                 return day if self._is_incomplete(day) else replace(day, archived=True, hold=None)
             if self._has_lost_too_many(day, offer):
@@ -94,7 +95,12 @@ class Rules:
         """The day with its files as they are, or with `keep`, with those added to its stored rows."""
         day, offer = self._restored(day, found), self._offer(Day(), found)
         day = replace(day, accepted_repeats=offer.repeats, peak=0, archived=keep and bool(self.plan.table.time))
-        if not keep or not self._has_this_meaning(day):
+        if keep and not self._has_this_meaning(day):
+            raise InputError(
+                f"The stored rows of `{self.plan.name}` were read before an edit to its keys or to `timezone`, so the "
+                "files' rows cannot be added to them. Undo the edit, or accept without --keep, which drops them."
+            )
+        if not keep:
             return self._take(replace(day, accepted_thin=False), offer)
         day = replace(day, chunks=[chunk.name for chunk in self.catalog.chunks_of(day) if not chunk.damaged])
         return self._merge(day, self._match(day, offer))
@@ -142,9 +148,20 @@ class Rules:
         return {part.content: part.options for part in self.parts.values()}
 
     def _is_read_anew(self, day: Day) -> bool:
-        """All of its files are still there, and an edit has them read in another way. So nothing was lost."""
-        present, stored = self._options_by_content, self._parts(self.catalog.chunks_of(day))
-        return all(p.content in present for p in stored) and any(present[p.content] != p.options for p in stored)
+        """An edit or an upgrade has its files read in another way, so the counts may differ with no row lost."""
+        stored = self._parts(self.catalog.chunks_of(day))
+        return any(part.options != self._options_by_content.get(part.content, self.plan.options) for part in stored)
+
+    def _has_its_files(self, day: Day) -> bool:
+        return all(part.content in self._options_by_content for part in self._parts(self.catalog.chunks_of(day)))
+
+    def _has_its_rows(self, day: Day, found: Sequence[Chunk]) -> bool:
+        """Whether other files hold every stored row. An archived day stays so while its values can be compared."""
+        if self._is_incomplete(day) or (day.archived and self._has_this_meaning(day)):
+            return False
+        stored = self._rows(self.catalog.chunks_of(day))
+        events = stored.events if self.plan.table.repeats else stored.events[~stored.copies(stored.events)]
+        return len(matched(events, self._rows(found).events)[0]) == len(events)
 
     def _is_past_retention(self, name: str, day: Day) -> bool:
         """As of when the rows went: a bad file that was removed in time must not slip into the archive later."""
@@ -152,12 +169,12 @@ class Rules:
         return self.plan.retention is not None and began + microseconds(self.plan.retention) < (day.lost_at or self.now)
 
     def _loses_rows(self, day: Day, offer: Offer) -> bool:
-        if (has_fewer := self._rows_left(day, offer) < day.rows) or not self._has_this_meaning(day):
-            return has_fewer
+        if self._rows_left(day, offer) < day.rows:
+            return True
         # New rows may hide a loss from the count.
-        stored = self.catalog.chunks_of(day)
-        if all(part.content in self._options_by_content for part in self._parts(stored)):
+        if self._has_its_files(day):
             return False
+        stored = self.catalog.chunks_of(day)
         key = self._key([*stored, *offer.chunks])
         found, _ = matched(self._rows(stored).identities(key), self._rows(offer.chunks).identities(key))
         return sum(chunk.rows for chunk in stored) - len(found) > self.plan.tolerance * day.rows
@@ -176,14 +193,15 @@ class Rules:
             return offer if offer.repeats > day.accepted_repeats else replace(offer, hold=None)
         if self.plan.table.repeats or len({chunk.part for chunk in found}) < 2:
             return offer
-        if not self.plan.is_measured:  # copies do no harm, and their going is no loss
-            rows = self._rows(found)
-            return replace(offer, rows=offer.rows - int(rows.copies(rows.events).sum()))
-        return self._with_copies_counted(offer, day.accepted_repeats)
+        # Copies that no metric counts are dropped, so that their going is no loss.
+        measured = [chunk for chunk in found if chunk.passes and self.plan.is_measured]
+        others = self._rows([chunk for chunk in found if not (chunk.passes and self.plan.is_measured)])
+        if others.copies(others.events).any():
+            copies = others.copies(scrambled(others.events ^ others.values(self._columns(others.chunks))))
+            offer = Offer([*measured, *others.keep(~copies)], offer.rows - int(copies.sum()))
+        return self._with_copies_counted(offer, self._rows(measured), day.accepted_repeats)
 
-    def _with_copies_counted(self, offer: Offer, accepted: int) -> Offer:
-        rows = self._rows([chunk for chunk in offer.chunks if chunk.passes])
-
+    def _with_copies_counted(self, offer: Offer, rows: DayRows, accepted: int) -> Offer:
         def are_too_many(copies: Mask) -> bool:
             return bool(copies.sum() - accepted > self.plan.tolerance * (~copies).sum())
 
@@ -205,7 +223,7 @@ class Rules:
 
     def _once_for_each_key(self, found: Sequence[Chunk], key: str) -> Offer:
         rows = self._rows(found)
-        keys = rows.column(key)
+        keys = rows.keys(key)
         has_key, keys = keys != NO_KEY, np.where(rows.passes, keys, ~keys)  # `where` comes first
         ordered = np.sort(keys[has_key])
         shared = np.flatnonzero(has_key & np.isin(keys, ordered[~run_starts(ordered)]))
@@ -247,9 +265,8 @@ class Rules:
         return Match(stored, offered, same, (rest_of_old[in_old], rest[in_new]), is_new)
 
     def _add_to_archived(self, day: Day, offer: Offer) -> Day:
-        if not self._has_this_meaning(day):  # its rows cannot be compared, and experiments will ask for them again
-            return self._take(day, offer) if offer.rows >= day.rows else replace(day, hold=None)
-        if not offer.chunks:
+        # Rows of another meaning cannot be compared. The experiments that read them ask for their files again.
+        if not offer.chunks or not self._has_this_meaning(day):
             return replace(day, hold=None)
         match = self._match(day, offer)
         if changed := len(match.changed[0]):

@@ -86,7 +86,10 @@ def _from_files(plan: TablePlan, files: str, kept: list[str]) -> str:
         identifier(f"#{plan.key_column.id}"),
         f"timezone({literal(plan.timezone)}, make_timestamptz({_TIME}))::date",
     )
-    return f"{select} qualify {key} is null or row_number() over (partition by {day}, {key} order by {_TIME}) = 1"
+    within = [day, key, *([f"lower({identifier(fold(plan.experiment))}::varchar)"] if plan.experiment else [])]
+    return (
+        f"{select} qualify {key} is null or row_number() over (partition by {', '.join(within)} order by {_TIME}) = 1"
+    )
 
 
 def _own_columns(plan: TablePlan, columns: dict[str, str]) -> dict[str, str]:
