@@ -107,7 +107,8 @@ class Inputs:
             yield (
                 f"experiments.{self.experiment.name} needs the rows of {days_text({chunk.day for chunk in chunks})} "
                 f"again, for `{lacking[chunks[0].part]}`, but `{table.plan.name}` has archived them without that. The "
-                f"scorecards are kept. Restore the files, such as {parts[chunks[0].part].file}, or undo the edit."
+                f"scorecards are kept. Restore the files, such as {parts[chunks[0].part].file}, or undo the edit. "
+                "To count only what the files hold now, `accept` those days with --table, --from and --to."
             )
 
 

@@ -25,6 +25,7 @@ def shared(week):
     week.config["assignments"] |= {"files": "users/*", "experiment": "experiment"}
     week.config["experiments"]["trial"]["enrol_until"] = shop.START
     week.set()
+    run(week.folder)
     return week
 
 
