@@ -40,10 +40,10 @@ def test_another_experiments_assignments_are_no_copies(shared, key):
 
 
 def test_keep_does_not_put_another_experiments_rows_in_place_of_archived_ones(shared):
+    (shared.data / "users/other.csv").rename(shared.folder / "other.csv")
+    shared.accept()
     shared.config["retention"] = "7d"
     shared.set()
-    (shared.data / "users/other.csv").rename(shared.folder / "other.csv")
-    run(shared.folder)
     (shared.data / "users/trial.csv").unlink()
     (shared.folder / "other.csv").rename(shared.data / "users/other.csv")
     assert "200 rows before, 400 now" in shared.accept(keep=True)
