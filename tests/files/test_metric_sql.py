@@ -36,6 +36,7 @@ def test_broken_sql_stops_only_the_experiments_that_use_it(tmp_path, sql, expect
     save(tmp_path, "x\nsecret\n", "other.csv")
     settings = config(METRICS | {"broken": {"kind": "mean", "sum": sql}})
     settings["experiments"]["sound"] = settings["experiments"]["test"] | {"metrics": ["amount"]}
+    settings["experiments"]["test"]["goals"] = ["broken"]  # one that is only shown would stop nothing
     message = refusal(tmp_path, settings)
     assert message.startswith("metrics.broken: ")
     assert expected in message
