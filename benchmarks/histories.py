@@ -3,6 +3,7 @@
 Usage: histories.py [HISTORIES [KILLS [FIRST_SEED]]]. Prints each history that fails, and exits 1 if any did.
 """
 
+import gc
 import logging
 import os
 import sys
@@ -19,12 +20,17 @@ from kit.history import STEPS, History
 
 from ab_assets.regional.sources import folder
 
-_AT_ONCE = 100
+_AT_ONCE = 250
+
+
+def start_worker() -> None:
+    folder.QUIET_SECONDS = 0  # its files are whole when a run starts
+    logging.disable(logging.WARNING)
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 def play(seed: int, kills: float) -> Counter:
-    folder.QUIET_SECONDS = 0  # its files are whole when a run starts
-    logging.disable(logging.WARNING)
     with tempfile.TemporaryDirectory() as scratch:
         history = History(Path(scratch), seed, kills)
         try:
@@ -36,7 +42,7 @@ def play(seed: int, kills: float) -> Counter:
 
 def main(histories: int = 10_000, kills: int = 300, first_seed: int = 1000) -> int:
     seen: Counter = Counter()
-    with ProcessPoolExecutor(os.cpu_count(), get_context("spawn")) as pool:
+    with ProcessPoolExecutor(os.cpu_count(), get_context("spawn"), start_worker) as pool:
         while seen["histories"] < histories or seen["kills"] < kills:
             left = max(histories - seen["histories"], 1)
             # A run may end before its kill, so more are planned than are needed.

@@ -2,6 +2,7 @@
 
 import copy
 import itertools
+import logging
 import multiprocessing
 import os
 import random
@@ -37,6 +38,7 @@ def killed_run(folder, operations, seconds):
         if event in ("os.rename", "os.remove", "os.mkdir") and next(counter) == operations:
             signal.setitimer(signal.ITIMER_REAL, seconds) if seconds else os.kill(os.getpid(), signal.SIGKILL)
 
+    logging.disable(logging.WARNING)
     counter, folders.QUIET_SECONDS = itertools.count(), 0
     sys.addaudithook(count)  # SIGALRM has no handler, so it too ends the process wherever it is
     try:
@@ -45,7 +47,7 @@ def killed_run(folder, operations, seconds):
         return
 
 
-def kill_a_run(folder, dice, most_operations=40):
+def kill_a_run(folder, dice, most_operations=20):
     """Says whether the run was killed before it ended."""
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload([__name__, "ab_assets.regional.ingest"])

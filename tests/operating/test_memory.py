@@ -1,4 +1,3 @@
-import os
 import subprocess
 import sys
 
@@ -25,8 +24,10 @@ def test_a_month_of_two_large_segments_stays_within_memory(tmp_path):
     settings["assignments"] = {"files": "users.parquet", "variant": "variant"}
     settings["experiments"]["trial"]["segments"] = ["city", "shop"]
 
-    command = [sys.executable, "-m", "ab_assets", "run", "--region", "eu"]
-    _, status, usage = os.wait4(subprocess.Popen(command, cwd=write_config(tmp_path, settings)).pid, 0)
-    assert status == 0
+    # Through a small process, since a child's peak starts at its parent's size.
+    peak = "resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024"
+    script = f"import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True); print({peak})"
+    command = [sys.executable, "-c", script, sys.executable, "-m", "ab_assets", "run", "--region", "eu"]
+    used = int(subprocess.check_output(command, cwd=write_config(tmp_path, settings)))
     assert len(Workspace(tmp_path).scorecard("trial", shop.day(31), "eu").to_dict()["results"]) > 3900
-    assert usage.ru_maxrss * 1024 < 500e6
+    assert used < 500e6
