@@ -90,7 +90,7 @@ def test_a_broken_region_or_metric_stops_only_what_needs_it(tmp_path):
     settings["experiments"] = {
         "trial": trial,
         "eu_only": trial | {"regions": ["eu"]},
-        "mistyped": trial | {"regions": ["eu"], "metrics": ["typo"]},
+        "mistyped": trial | {"regions": ["eu"], "goals": ["typo"]},
     }
     shop.lay_out(tmp_path, regions, settings)
     (tmp_path / "us/views/2026-03-02.parquet").write_text("half a file")

@@ -90,8 +90,12 @@ def region(folder):
 
 
 def tick(folder):
-    """The raw tables for which a sensor would launch a run."""
-    return sorted(path[-1] for path in due(Sides.open(Workspace(folder).host(), ["eu"])) if path[1] == "raw")
+    """The tables on whose account a sensor would launch a run."""
+    sides = Sides.open(Workspace(folder).host(), ["eu"])
+    launches = any(path[1] == "raw" for path in due(sides))
+    changed = sorted(sides.regions["eu"].changes())
+    assert launches == bool(changed)
+    return changed
 
 
 def cards(folder):
