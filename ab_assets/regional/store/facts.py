@@ -205,7 +205,9 @@ def labels_of(texts: Any) -> Labels:
 def _batch(keys: Keys, ends: Places, columns: dict[str, Values], experiments: list[str | None]) -> Any:
     import pyarrow
 
-    runs = pyarrow.RunEndEncodedArray.from_arrays(to_arrow(ends.astype(np.int32)), to_arrow(keys))
+    kind, children = pyarrow.run_end_encoded("int32", "uint64"), [to_arrow(ends.astype(np.int32)), to_arrow(keys)]
+    # Not `from_arrays`, which imports pandas.
+    runs = pyarrow.RunEndEncodedArray.from_buffers(kind, int(ends[-1]), [None], children=children)
     arrays = [runs, *map(arrow_column, columns.values())]
     return pyarrow.RecordBatch.from_arrays(
         arrays, [KEYS, *columns], metadata={"experiments": orjson.dumps(experiments)}
