@@ -13,6 +13,8 @@ Verdict = Literal["ship", "stop", "wait", "inconclusive", "unhealthy"]
 Outcome = Literal["better", "worse"]
 Rule = Literal["single", "spending", "always_valid"]
 
+NO_TEST_IN_A_FOLD = "Folded tails leave no test or interval for this percentile."  # starts a result's note
+
 
 @dataclass(frozen=True)
 class ArmFigures:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass
 
 from ab_assets.documents import Document
-from ab_assets.scorecard.card import Card, Result
+from ab_assets.scorecard.card import NO_TEST_IN_A_FOLD, Card, Result
 
 PRECISION = 1e-9
 _SAME_VALUE = 1e-6  # nearer than other rows would bring it, and no nearer than 32-bit floats do
@@ -180,9 +180,18 @@ def _value_finding(region: str, ours: Result, theirs: Result, tolerances: Tolera
     return Finding(kind, region, f"{found}. {cause}.", gaps[figure])
 
 
+def _lost_test_to_folding(result: Result) -> bool:
+    return NO_TEST_IN_A_FOLD in (result.note or "")
+
+
 def decision_findings(merged: Card, copy: Card, sides: Sides, tolerances: Tolerances) -> Iterator[Finding]:
-    """The guardrail check, then the sensitivity check."""
-    pairs = {name: (ours, theirs) for name, ours, theirs in _paired(merged, copy)}
+    """The guardrail check, then the sensitivity check.
+
+    The copy is folded as one region, so it can have a test that the merge withholds. That is no fault of the data.
+    """
+    paired = {name: (ours, theirs) for name, ours, theirs in _paired(merged, copy)}
+    pairs = {name: both for name, both in paired.items() if len(set(map(_lost_test_to_folding, both))) == 1}
+    same_tests_decide = all(name in pairs for name, (ours, _) in paired.items() if ours.role)
     shifts = {name: _z(ours) - _z(theirs) for name, (ours, theirs) in pairs.items()}
 
     def finding(kind: str, names: list[str], message: str) -> Finding:
@@ -190,7 +199,7 @@ def decision_findings(merged: Card, copy: Card, sides: Sides, tolerances: Tolera
         blame = f" Most of the difference comes from {region}." if region else ""
         return Finding(kind, region, f"{message}.{blame}", max(map(shifts.__getitem__, names), key=abs, default=None))
 
-    if merged.verdict != copy.verdict:
+    if merged.verdict != copy.verdict and same_tests_decide:
         deciding = [name for name, (ours, _) in pairs.items() if ours.role]
         verdicts = f"The merged verdict is {merged.verdict}, and the copy's is {copy.verdict}"
         yield finding("decision", deciding, verdicts)

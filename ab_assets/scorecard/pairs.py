@@ -9,7 +9,7 @@ from ab_assets.boundary.parcel import MetricTally, Parcel, Segment, Tally
 from ab_assets.metrics.experiment import Experiment
 from ab_assets.metrics.metric import Metric
 from ab_assets.metrics.summary import Summary
-from ab_assets.scorecard.tail_notes import tail_notes
+from ab_assets.scorecard.folded_tails import tail_notes, without_folded_test
 from ab_assets.stats.averages import NO_UNITS
 from ab_assets.stats.estimates import Estimate
 from ab_assets.stats.strata import Part, pair_weights
@@ -74,15 +74,12 @@ def _pairs(
         estimates = _estimates(experiment, metric, tally.metrics[metric.fingerprint], segment)
     else:
         estimates = _against_control([Estimate(0, note=NO_UNITS)] * len(experiment.variants))
-    for variant, (control, treatment) in zip(experiment.variants[1:], estimates, strict=True):
-        yield Pair(
-            metric,
-            variant,
-            segment,
-            control,
-            treatment,
-            [*notes, *tail_notes(metric, parcels, tally, (control, treatment))],
+    for place, (variant, both) in enumerate(zip(experiment.variants[1:], estimates, strict=True), 1):
+        control, treatment = (
+            without_folded_test(estimate, metric, parcels, tally, segment, arm)
+            for estimate, arm in zip(both, (0, place), strict=True)
         )
+        yield Pair(metric, variant, segment, control, treatment, [*notes, *tail_notes(metric, parcels, tally, both)])
 
 
 def _against_control(arms: Sequence[Estimate]) -> list[Sequence[Estimate]]:

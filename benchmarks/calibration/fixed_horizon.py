@@ -8,6 +8,7 @@ import numpy as np
 from numpy.random import Generator
 
 from ab_assets.boundary.parcel import Cells, Segment
+from ab_assets.boundary.policy import Floors
 from ab_assets.documents import Document
 from ab_assets.metrics.experiment import Experiment
 from ab_assets.metrics.summary import Summary
@@ -20,6 +21,7 @@ from ab_assets.stats.moments import Floats
 from benchmarks.calibration import populations as units
 from benchmarks.calibration.simulation import (
     END,
+    FLOORS_AT_1,
     REGION_SHARES,
     Population,
     experiment_of,
@@ -42,6 +44,7 @@ class Scenario:
     segmented: bool = False
     size: int = 1  # times the units in an arm
     control_size: int = 1  # times those of the treatment
+    floors: Floors | None = None  # in place of the defaults
 
     @cached_property
     def experiment(self) -> Experiment:
@@ -86,8 +89,8 @@ SCENARIOS = [
     Scenario("ratio, `cuped`, a segment", "clustered", _RATIO | _CUPED, units.clicks_and_past, segmented=True),
     Scenario("p50 over units", "skewed", _OF_UNITS | {"at": 50}, units.skewed),
     Scenario("p95 over units", "skewed", _OF_UNITS | {"at": 95}, units.skewed),
-    Scenario("p99 over units", "skewed", _OF_UNITS | {"at": 99}, units.skewed),
-    Scenario("p99 over units", "even", _OF_UNITS | {"at": 99}, units.even),
+    Scenario("p99 over units", "skewed, floors at 1", _OF_UNITS | {"at": 99}, units.skewed, floors=FLOORS_AT_1),
+    Scenario("p99 over units", "even, floors at 1", _OF_UNITS | {"at": 99}, units.even, floors=FLOORS_AT_1),
     Scenario("p99 over units", "skewed, 5 times the units", _OF_UNITS | {"at": 99}, units.skewed, size=5),
     Scenario("p50 over units", "five levels", _OF_UNITS | {"at": 50}, units.stars, tied=True),
     Scenario("p50 over units", "90% zeros", _OF_UNITS | {"at": 50}, units.mostly_zero, tied=True),
@@ -113,9 +116,9 @@ def measure(scenario: Scenario, experiments: int, arm_units: int, random: Genera
     base, changed = true_values(scenario, 1000 * arm_units, random)
     same, planted = [], []
     for _ in range(experiments):
-        control = _arm(scenario, arm_units * scenario.control_size, 0, random)
-        same.append(_result(scenario, control, _arm(scenario, arm_units, 0, random)))
-        planted.append(_result(scenario, control, _arm(scenario, arm_units, GAIN, random)))
+        control = arm_of(scenario, arm_units * scenario.control_size, 0, random)
+        same.append(result_of(scenario, control, arm_of(scenario, arm_units, 0, random)))
+        planted.append(result_of(scenario, control, arm_of(scenario, arm_units, GAIN, random)))
     return rates_of(same, planted, base, changed)
 
 
@@ -127,7 +130,7 @@ def rates_of(same: Sequence[Result], planted: Sequence[Result], base: float, cha
     return Rates(len(alarms) / len(same), np.mean(alarms), np.mean(diffs), np.mean(lifts) if lifts else None)
 
 
-def _arm(scenario: Scenario, arm_units: int, gain: float, random: Generator) -> _Arm:
+def arm_of(scenario: Scenario, arm_units: int, gain: float, random: Generator) -> _Arm:
     metric = scenario.experiment.metrics["metric"]
     # A window or a segment keeps half of the units, and the half is to have the stated size.
     drawn = arm_units * (2 if scenario.segmented or metric.closes_after else 1)
@@ -141,10 +144,10 @@ def _arm(scenario: Scenario, arm_units: int, gain: float, random: Generator) -> 
     return regions
 
 
-def _result(scenario: Scenario, control: _Arm, treatment: _Arm) -> Result:
+def result_of(scenario: Scenario, control: _Arm, treatment: _Arm) -> Result:
     experiment = scenario.experiment
     cells: list[Cells] = [{key: [a[key], b[key]] for key in a} for a, b in zip(control, treatment, strict=True)]
-    parcels = parcels_of(experiment, END, [tally_of(experiment, {"metric": own}) for own in cells])
+    parcels = parcels_of(experiment, END, [tally_of(experiment, {"metric": own}) for own in cells], scenario.floors)
     pairs = pairs_of(experiment, parcels, merged(experiment, parcels))
     return results_of(Look(experiment, END), pairs, Past())[-1].result
 

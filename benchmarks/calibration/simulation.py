@@ -9,6 +9,7 @@ import numpy as np
 from numpy.random import Generator
 
 from ab_assets.boundary.parcel import Cells, MetricTally, Parcel, Stratum, Tally
+from ab_assets.boundary.policy import Floors
 from ab_assets.boundary.release import release
 from ab_assets.config.models import Config
 from ab_assets.documents import Document
@@ -24,6 +25,7 @@ from benchmarks.calibration.populations import Measures
 Population = Callable[[Generator, int, float], Measures]
 
 REGION_SHARES = {"eu": 0.5, "us": 0.3, "jp": 0.2}
+FLOORS_AT_1 = Floors(1, 1, 1, guarded=True)
 _PLATFORMS = ["android", "ios", "web"]
 START, END = date(2026, 3, 1), date(2026, 3, 14)
 
@@ -66,5 +68,10 @@ def tally_of(experiment: Experiment, cells: dict[str, Cells]) -> Tally:
     return Tally(units, strata={0: Stratum.undated(units)}, metrics=metrics)
 
 
-def parcels_of(experiment: Experiment, day: date, tallies: Sequence[Tally]) -> list[Parcel]:
-    return [release(experiment, region, day, tally) for region, tally in zip(REGION_SHARES, tallies, strict=True)]
+def parcels_of(
+    experiment: Experiment, day: date, tallies: Sequence[Tally], floors: Floors | None = None
+) -> list[Parcel]:
+    """Under the default floors, unless others are given."""
+    return [
+        release(experiment, region, day, tally, floors) for region, tally in zip(REGION_SHARES, tallies, strict=True)
+    ]

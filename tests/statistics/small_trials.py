@@ -37,6 +37,7 @@ def write_trial(folder, users, orders=None, metrics=MEAN, top=None, complete=Non
     config = {
         "unit": "user",
         "min_units": 1,
+        "min_segment_units": 1,
         "regions": {region: {"data": region} for region in users.region.unique()},
         "assignments": {"files": "assignments.parquet", "variant": "variant"},
         "metrics": metrics,

@@ -1,10 +1,13 @@
 """The calibration script with few experiments: enough to catch a broken formula, not to measure a rate."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import stats
 
 from benchmarks.calibration import daily_looks, designs, first_release, fixed_horizon, health, percentile_table, plans
+from benchmarks.calibration.simulation import FLOORS_AT_1
 from benchmarks.calibration.trials import Trial, conversion, revenue
 
 EXPERIMENTS = 120
@@ -24,7 +27,9 @@ def assert_calibrated(rates, runs, name):
 def test_each_kind_and_option_keeps_its_error_rate():
     alarms = []
     for place, scenario in enumerate(scenario for scenario in fixed_horizon.SCENARIOS if scenario.size == 1):
-        rates = fixed_horizon.measure(scenario, EXPERIMENTS, 1000, np.random.default_rng(place))
+        # A fold reaches this interval in about one run of 300. test_folded_tails.py has it under the default floors.
+        own = replace(scenario, floors=FLOORS_AT_1) if scenario.metric == "p95 over units" else scenario
+        rates = fixed_horizon.measure(own, EXPERIMENTS, 1000, np.random.default_rng(place))
         assert_calibrated(rates, EXPERIMENTS, (scenario.metric, scenario.data))
         if not scenario.tied and scenario.control_size == 1:
             alarms.append(rates.false_positives)

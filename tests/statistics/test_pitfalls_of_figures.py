@@ -138,6 +138,14 @@ def test_null_is_a_segment_and_segments_add_up_to_the_whole(tmp_path):
     assert sum(part["units"] * part["value"] for part in parts.values()) == pytest.approx(control.x.sum())
 
 
+@pytest.mark.parametrize(("regions", "named"), [(["eu"], ["ios", "web", None]), (["eu", "us", "jp"], ["(other)"])])
+def test_a_null_segment_needs_as_many_units_in_its_region_as_any_other(tmp_path, regions, named):
+    users = arms(a=np.arange(1, 301), b=np.arange(1, 301))
+    users = users.assign(platform=np.repeat(["ios", "web", None] * 2, 100), region=np.resize(regions, 600))
+    card = trial(tmp_path, users, segments=["platform"], top={"min_units": 5, "min_segment_units": 50})
+    assert [own["segment"]["platform"] for own in card["results"][1:]] == named
+
+
 def test_a_percentile_whose_interval_runs_past_the_data_has_no_test(tmp_path):
     metrics = {"x": {"kind": "percentile", "at": 99, "sum": "x"}}
     found = result(trial(tmp_path, arms(a=np.arange(20), b=np.arange(20) + 1), metrics=metrics), "x")

@@ -43,7 +43,7 @@ def write_place(folder, users, orders):
     write_table(folder / "orders.parquet", orders[orders.user.isin(users.user)])
 
 
-def shop(folder, users, orders, metrics=METRICS, places=None, **experiment):
+def shop(folder, users, orders, metrics=METRICS, places=None, top=None, **experiment):
     """Writes and runs the regions, each with the users whose `region` names it."""
     for region, own in users.groupby("region"):
         write_place(folder / region, own.drop(columns="region"), orders)
@@ -56,7 +56,7 @@ def shop(folder, users, orders, metrics=METRICS, places=None, **experiment):
         "metrics": metrics,
         "experiments": {"trial": spec | {"goals": ["revenue"]} | experiment},
     }
-    return run(write_config(folder, config))
+    return run(write_config(folder, config | (top or {})))
 
 
 def run_job(folder, job, **config):

@@ -35,7 +35,21 @@ def plain(tmp_path):
     return shop(tmp_path, USERS, ORDERS, REVENUE)
 
 
-def test_clean_data_gives_no_finding_even_at_tight_tolerances(clean):
+def test_clean_data_gives_no_finding_under_default_floors(clean):
+    assert verify(clean).findings == []
+
+
+def test_a_test_that_only_the_merge_loses_to_folding_is_no_finding(tmp_path):
+    users = USERS.drop(USERS[USERS.region == "jp"].index[30:])
+    orders = ORDERS.assign(amount=ORDERS.amount * np.where(ORDERS.user.isin(users.user[users.variant == "b"]), 2, 1))
+    metrics = {"revenue": METRICS["revenue"] | {"kind": "percentile", "at": 95}}
+    workspace = shop(tmp_path, users, orders, metrics)
+    assert workspace.scorecard("trial").to_dict()["verdict"] == "inconclusive"
+    assert verify(workspace, users, orders).findings == []
+
+
+def test_clean_data_gives_no_finding_even_at_tight_tolerances(tmp_path):
+    clean = shop(tmp_path, USERS, ORDERS, top={"min_units": 1, "min_segment_units": 1})
     shouted = USERS.assign(region=" " + USERS.region.str.upper())
     assert verify(clean, shouted, counts=0, values=1e-9, z=1e-9).findings == []
 
