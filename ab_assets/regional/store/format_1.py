@@ -62,7 +62,7 @@ def migrated(store: Path, facts: Facts) -> tuple[Catalog, dict[KeyTable, Keys]]:
 
 def _distinct(units: list[Keys]) -> Keys:
     keys = np.sort(np.concatenate(units))
-    return keys[run_starts(keys) & (keys != NO_KEY)]
+    return np.compress(run_starts(keys) & (keys != NO_KEY), keys)
 
 
 def _rows(folder: Path, blocks: list[_OldBlock]) -> list[Rows]:
