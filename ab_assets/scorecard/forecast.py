@@ -11,7 +11,7 @@ from ab_assets import figures
 from ab_assets.scorecard.card import Card
 from ab_assets.scorecard.power import Design
 from ab_assets.scorecard.results import Tested
-from ab_assets.scorecard.schedule import Look, Sides
+from ab_assets.scorecard.schedule import Directions, Look
 from ab_assets.stats.comparison import POWER, Z_POWER
 from ab_assets.stats.sequential import sequential_bound
 
@@ -38,7 +38,7 @@ def with_forecast(card: Card, look: Look, tested: Sequence[Tested]) -> Card:
 
 
 @cache
-def _planned(budgets: Sides[float], looks: int) -> tuple[float, float]:
+def _planned(budgets: Directions[float], looks: int) -> tuple[float, float]:
     """The z that a goal must be expected to reach for 80% power, and the last look's bound."""
     design = Design(looks, budgets, goal_drift=1)
     return math.sqrt(design.units(POWER)), float(design.bounds.better[-1])

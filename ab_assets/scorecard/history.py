@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 from ab_assets.metrics.experiment import Experiment
 from ab_assets.scorecard.card import ArmFigures, Card, Difference, Verdict
-from ab_assets.scorecard.schedule import SPENDING_POWERS, Look, Sides
+from ab_assets.scorecard.schedule import SPENDING_POWERS, Directions, Look
 from ab_assets.stats.sequential import sequential_bound
 from ab_assets.stats.spending import Boundary, next_boundary
 
 _CLEAR_OF_ZERO = 3  # standard errors
-_NO_BOUNDARIES = Sides[Boundary | None](None, None, None)
+_NO_BOUNDARIES = Directions[Boundary | None](None, None, None)
 
 
 class Precision(NamedTuple):
@@ -48,7 +48,7 @@ class Track:
     first_look: int = 0  # the first at which it had units, and
     first_units: int = 0  # how many
     latest: Precision | None = None  # of the last look that had a test
-    boundaries: Sides[Boundary | None] = _NO_BOUNDARIES
+    boundaries: Directions[Boundary | None] = _NO_BOUNDARIES
 
     def after(self, look: Look, metric: str, control: ArmFigures, treatment: ArmFigures, se: float | None) -> Track:
         """With one more look. A day without a test spends nothing, and leaves its alpha to the next."""
@@ -76,14 +76,16 @@ class Track:
                 strict=True,
             )
         )
-        return replace(track, latest=latest, boundaries=Sides(better, worse, margin))
+        return replace(track, latest=latest, boundaries=Directions(better, worse, margin))
 
-    def bounds(self, look: Look, metric: str) -> Sides[float]:
+    def bounds(self, look: Look, metric: str) -> Directions[float]:
         """The z that each test had to pass at the latest look."""
         if self.latest and look.planned is None:
             tuned = look.tuned_units(self.first_units)
-            return Sides(*(sequential_bound(self.latest.units, tuned, 2 * budget) for budget in look.budgets(metric)))
-        return Sides(*(boundary.bound if boundary else math.inf for boundary in self.boundaries))
+            return Directions(
+                *(sequential_bound(self.latest.units, tuned, 2 * budget) for budget in look.budgets(metric))
+            )
+        return Directions(*(boundary.bound if boundary else math.inf for boundary in self.boundaries))
 
 
 @dataclass

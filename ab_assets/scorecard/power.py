@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from ab_assets.scorecard.schedule import SPENDING_POWERS, Sides
+from ab_assets.scorecard.schedule import SPENDING_POWERS, Directions
 from ab_assets.stats.estimates import Z_95
 from ab_assets.stats.moments import Floats
 from ab_assets.stats.spending import even_bounds
@@ -24,16 +24,16 @@ class Design:
     """
 
     looks: int
-    budgets: Sides[float]
+    budgets: Directions[float]
     goal_drift: float
     margin_drifts: tuple[float, ...] = ()  # for each guardrail with a margin
     plain_guardrails: int = 0  # those without
     other_goals: int = 0
 
     @cached_property
-    def bounds(self) -> Sides[Floats]:
+    def bounds(self) -> Directions[Floats]:
         sides = zip(self.budgets, SPENDING_POWERS, strict=True)
-        return Sides(*(even_bounds(budget, power, self.looks) for budget, power in sides))
+        return Directions(*(even_bounds(budget, power, self.looks) for budget, power in sides))
 
     def _days(self) -> Iterator[tuple[Floats, NDArray[np.bool_]]]:
         """For each look and run: the planned units from which it would ship then, and whether it has been stopped."""

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ab_assets.scorecard.card import ArmFigures, Outcome, Result
 from ab_assets.scorecard.history import Past, Track
 from ab_assets.scorecard.pairs import Pair
-from ab_assets.scorecard.schedule import Look, Sides
+from ab_assets.scorecard.schedule import Directions, Look
 from ab_assets.stats.comparison import Contrast, compare
 from ab_assets.stats.estimates import Estimate
 from ab_assets.stats.sequential import sequential_bound, sequential_p
@@ -106,7 +106,7 @@ def _with_always_valid_test(result: Result, tuned_units: int) -> Result:
     )
 
 
-def _judged(look: Look, result: Result, contrast: Contrast | None, bounds: Sides[float]) -> Result:
+def _judged(look: Look, result: Result, contrast: Contrast | None, bounds: Directions[float]) -> Result:
     """With its thresholds and outcome and, for a guardrail, whether it is clear."""
     if contrast:
         gain = result.direction * contrast.z_against(0)

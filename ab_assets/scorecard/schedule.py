@@ -14,7 +14,7 @@ _TUNED_DAYS = 14
 Value = TypeVar("Value")
 
 
-class Sides(NamedTuple, Generic[Value]):
+class Directions(NamedTuple, Generic[Value]):
     """One value for each one-sided test of a result."""
 
     better: Value
@@ -24,15 +24,15 @@ class Sides(NamedTuple, Generic[Value]):
 
 # The share of its alpha that a test has spent is the share of days passed, to this power. A gain can wait for strong
 # evidence, which keeps nearly all its power for the last day. Harm should not wait.
-SPENDING_POWERS = Sides(better=3, worse=1, margin=3)
+SPENDING_POWERS = Directions(better=3, worse=1, margin=3)
 
 
-def budgets(alpha: float, treatments: int, gains: int, harms: int) -> Sides[float]:
+def budgets(alpha: float, treatments: int, gains: int, harms: int) -> Directions[float]:
     """One-sided alpha over all looks, where that many metrics can show a gain, and that many a harm.
 
     Every margin must be ruled out for `ship`, so margins cannot add to its errors and need not share.
     """
-    return Sides(alpha / 2 / (gains * treatments), alpha / 2 / (harms * treatments), alpha / 2)
+    return Directions(alpha / 2 / (gains * treatments), alpha / 2 / (harms * treatments), alpha / 2)
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ class Look:
         """An arm of weight 0 is switched off: it takes no alpha, and cannot hold back a `stop`."""
         return [variant for variant in self.experiment.variants[1:] if variant in self.experiment.planned_variants]
 
-    def budgets(self, metric: str) -> Sides[float]:
+    def budgets(self, metric: str) -> Directions[float]:
         """A metric that cannot cause a verdict shares alpha with all that might, so that it never looks surer."""
         spec, role = self.experiment.spec, self.experiment.role(metric)
         harms = len({*spec.goals, *spec.guardrails} if role else self.experiment.metrics)
